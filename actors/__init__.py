@@ -1,0 +1,1 @@
+"""Ray actors, and the driver code that starts them."""

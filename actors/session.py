@@ -1,0 +1,155 @@
+"""Joining the Ray cluster that a job was submitted to, or running a private one."""
+
+import contextlib
+import logging
+import os
+import secrets
+import shutil
+import signal
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import psutil
+
+from viewseek.schemas.errors import RunStoppedError
+
+# One for the process, since Ray keeps the first token that it reads.
+_PRIVATE_TOKEN = secrets.token_hex(32)
+_ANY_CLUSTER_ENVIRONMENT = {
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # or Ray builds a second environment under `uv run`
+    "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
+}
+_PRIVATE_ENVIRONMENT = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # binds Ray to 127.0.0.1
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_AUTH_TOKEN": _PRIVATE_TOKEN,
+    "RAY_enable_worker_prestart": "0",
+    "RAY_prestart_worker_first_driver": "0",
+    "RAY_enable_metrics_collection": "0",
+    "RAY_task_events_report_interval_ms": "0",
+}
+_OBJECT_STORE_BYTES = 512 << 20
+
+
+class RaySession:
+    """Starts on first use, so a job with nothing to do never loads Ray."""
+
+    def __init__(self) -> None:
+        self._cleanup = contextlib.ExitStack()
+        self._is_started = False
+        self.is_private = False
+
+    def start(self) -> None:
+        if self._is_started:
+            return
+        address = os.environ.get("RAY_ADDRESS", "local")
+        extra = _PRIVATE_ENVIRONMENT if address == "local" else {}
+        self._cleanup.enter_context(_environment(_ANY_CLUSTER_ENVIRONMENT | extra))
+        import ray
+
+        if not ray.is_initialized():
+            self.is_private = address == "local"
+            self._cleanup.enter_context(_private_ray() if self.is_private else _joined_ray(address))
+        self._is_started = True
+
+    def has_gpu(self) -> bool:
+        return self._resources().get("GPU", 0) > 0
+
+    def cpu_count(self) -> int:
+        return int(self._resources().get("CPU", 1))
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def _resources(self) -> Mapping[str, float]:
+        self.start()
+        import ray
+
+        return dict(ray.cluster_resources())
+
+
+@contextlib.contextmanager
+def _environment(values: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in values}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+@contextlib.contextmanager
+def _keeping_sigterm_handler() -> Iterator[None]:
+    """`ray.init` installs one that exits at once, before rows are stored."""
+    handler = signal.getsignal(signal.SIGTERM)
+    yield
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, handler)
+
+
+@contextlib.contextmanager
+def _joined_ray(address: str) -> Iterator[None]:
+    import ray
+
+    try:
+        with _keeping_sigterm_handler():
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+    except ConnectionError as error:
+        raise RunStoppedError(f"cannot join the Ray cluster named by RAY_ADDRESS ({address}): {error}") from error
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+@contextlib.contextmanager
+def _private_ray() -> Iterator[None]:
+    import ray
+    from ray._private import ray_constants
+
+    ray_constants.ENABLE_RAY_CLUSTER = False  # read from the environment at import, which may be long past
+    # Under /tmp, because socket paths have a length limit that macOS's own temporary folder breaks.
+    scratch = Path(os.environ.get("RAY_TMPDIR") or "/tmp")
+    scratch = Path(tempfile.mkdtemp(prefix="viewseek-", dir=scratch if scratch.is_dir() else None))
+    # Ray asks cloud metadata addresses which cloud this is, unless its home has this file. Its own
+    # processes get a home that does; our actors get the user's back, for model caches and credentials.
+    (scratch / "ray_bootstrap_config.yaml").write_text("{}")
+    users_home = str(Path.home())
+    earlier_children = set(psutil.Process().children())
+    try:
+        with _environment({"HOME": str(scratch)}), _keeping_sigterm_handler():
+            ray.init(
+                "local",
+                include_dashboard=False,
+                logging_level=logging.ERROR,
+                log_to_driver=False,
+                object_store_memory=_OBJECT_STORE_BYTES,
+                runtime_env={"env_vars": {"HOME": users_home}},
+                _temp_dir=str(scratch),
+            )
+        yield
+    finally:
+        _end_ray_processes(scratch, earlier_children)
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _end_ray_processes(scratch: Path, earlier_children: set[psutil.Process]) -> None:
+    """`ray.shutdown` returns while agents and workers are still running."""
+    import ray
+
+    started = []
+    for child in set(psutil.Process().children()) - earlier_children:
+        with contextlib.suppress(psutil.Error):
+            if str(scratch) in " ".join(child.cmdline()):
+                started += [child, *child.children(recursive=True)]
+    ray.shutdown()
+    for process in started:
+        with contextlib.suppress(psutil.Error):
+            process.kill()
+    psutil.wait_procs(started, timeout=0.2)

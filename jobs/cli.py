@@ -1,0 +1,50 @@
+"""The `viewseek` command line."""
+
+import argparse
+import logging
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import viewseek
+from viewseek.jobs.commands import EXIT_BAD_INPUT, EXIT_INCOMPLETE, check, evaluate
+from viewseek.schemas.errors import InputError, RunStoppedError
+
+_COMMANDS = {"eval": evaluate, "check": check}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(EXIT_BAD_INPUT, f"{self.prog}: {message} (see --help)\n")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    # An abbreviation that works today would break when a flag is added.
+    summary = (viewseek.__doc__ or "").partition("\n")[0]
+    parser = _Parser(prog="viewseek", description=summary, allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=viewseek.__version__)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, module in _COMMANDS.items():
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = build_parser().parse_args(arguments)
+    log = logging.getLogger("viewseek")
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.setLevel(logging.INFO)
+    # Schedulers and `ray job stop` send SIGTERM, and a shell's background job starts with SIGINT ignored.
+    for stop_signal in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop_signal, signal.default_int_handler)
+    try:
+        return int(options.run(options))
+    except InputError as error:
+        print(f"viewseek: {error}", file=sys.stderr)
+        return EXIT_BAD_INPUT
+    except (RunStoppedError, KeyboardInterrupt) as error:
+        print(f"viewseek: {str(error) or 'interrupted'}. Run the same command to go on.", file=sys.stderr)
+        return EXIT_INCOMPLETE

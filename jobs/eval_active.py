@@ -1,0 +1,8 @@
+"""Ring exploration as a job. Takes the arguments of `viewseek eval`."""
+
+import sys
+
+from viewseek.jobs.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main(["eval", *sys.argv[1:]]))

@@ -1,0 +1,83 @@
+"""What is said to a model, and what comes back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from viewseek.schemas.settings import Sampling
+
+Finish = Literal["stop", "cut_off", "refused", "context_overflow"]
+
+
+@dataclass(frozen=True, slots=True)
+class EncodedImage:
+    """An image as it is sent. Its name is the SHA-256 of its bytes."""
+
+    name: str
+    media_type: str
+    data: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class ImageRef:
+    """Stands for an image in a history. The label is for the trace; no model sees it."""
+
+    name: str
+    label: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    role: Literal["system", "user", "assistant"]
+    parts: tuple[ImageRef | str, ...]
+
+    @property
+    def text(self) -> str:
+        return "\n".join(part for part in self.parts if isinstance(part, str))
+
+
+@dataclass(frozen=True, slots=True)
+class ChatRequest:
+    messages: tuple[Message, ...]
+    sampling: Sampling
+
+    @property
+    def images(self) -> list[ImageRef]:
+        return [part for message in self.messages for part in message.parts if isinstance(part, ImageRef)]
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Token counts. None means that the server did not say, which is not zero."""
+
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    cached_tokens: int | None = None
+    reasoning_tokens: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    text: str
+    finish: Finish = "stop"
+    reasoning: str = ""  # only what the server returned apart from the text
+    detail: str = ""  # the server's own words for a refusal or an overflow
+    usage: Usage = Usage()
+    model_returned: str | None = None
+    settings_sent: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """What a reply chose, if anything, and the rule that decided it."""
+
+    choice: str | None
+    rule: str
+
+
+class ChatModel(Protocol):
+    async def complete(self, request: ChatRequest, images: Mapping[str, EncodedImage]) -> Reply:
+        """Make one attempt. Failures of the system raise `CallError`; those of the model are replies."""
+        ...
+
+    async def close(self) -> None: ...

@@ -1,0 +1,98 @@
+"""Records of ring exploration. Views are numbered from 1, clockwise."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from viewseek.schemas.settings import ReplyRule, Settings
+
+Setting = Literal["active", "passive"]
+
+
+@dataclass(frozen=True, slots=True)
+class RingQuestion:
+    """All that an episode may know. The right answer stays in `RingItem`, which no worker receives."""
+
+    item_id: str
+    scene_id: str
+    task: str
+    text: str
+    options: dict[str, str]
+    frames: tuple[Path, ...]
+    start_view: int | None = None
+    passive_views: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class RingItem:
+    question: RingQuestion
+    setting: Setting
+    answer: str
+    evidence_views: tuple[int, ...] = ()
+
+    @property
+    def needed_frames(self) -> tuple[Path, ...]:
+        """The frames that a model can be shown."""
+        if self.setting == "passive":
+            return tuple(self.question.frames[view - 1] for view in self.question.passive_views)
+        return self.question.frames
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    file: Path
+    item_id: str
+    cause: str
+    setting: Setting | None = None  # None where the record is too broken to tell
+    frames: tuple[Path, ...] = ()  # those that a faulty record lists, so that they are checked too
+
+
+@dataclass(frozen=True)
+class RingFile:
+    """One annotation file: its sound items, and what is wrong with the others."""
+
+    path: Path
+    items: tuple[RingItem, ...]
+    problems: tuple[Problem, ...]
+
+    @property
+    def settings(self) -> list[Setting]:
+        found = {item.setting for item in self.items} | {problem.setting for problem in self.problems}
+        return sorted(setting for setting in found if setting)
+
+
+class RingPrompts(Settings):
+    active_system: str
+    active_turn: str
+    passive_system: str
+    passive_turn: str
+    option: str
+    move_left: str
+    move_right: str
+    judge_system: str
+    judge_turn: str
+
+
+@dataclass(frozen=True)
+class RingRules:
+    prompts: RingPrompts
+    max_turns: int | Literal["views"] = 8
+    reply_rule: ReplyRule = "strict"
+    has_judge: bool = False
+
+    def turn_limit(self, question: RingQuestion) -> int:
+        return len(question.frames) if self.max_turns == "views" else self.max_turns
+
+
+Status = Literal["answered", "no_choice", "out_of_turns", "cut_off", "refused", "context_overflow"]
+
+
+@dataclass(frozen=True, slots=True)
+class RingOutcome:
+    """How an episode ended, before it is graded."""
+
+    status: Status
+    prediction: str | None
+    steps: int
+    views: tuple[int, ...]
+    moves: int = 0

@@ -1,0 +1,66 @@
+"""The rows of a run's trace, and their Arrow schemas."""
+
+from typing import TypedDict
+
+import pyarrow as pa
+
+
+class TurnRow(TypedDict):
+    item_id: str
+    scene_id: str
+    call: int
+    role: str
+    images: list[str]
+    image_labels: list[str]
+    system_prompt: str | None
+    prompt: str
+    reply: str
+    reasoning: str
+    finish: str
+    detail: str
+    action: str | None
+    rule: str
+    prompt_tokens: int | None
+    completion_tokens: int | None
+    cached_tokens: int | None
+    reasoning_tokens: int | None
+    cost_usd: float | None
+    started_unix_s: float
+    latency_s: float
+    attempts: int
+    model_returned: str | None
+    settings_sent: str
+
+
+class EpisodeRow(TypedDict):
+    item_id: str
+    scene_id: str
+    task: str
+    question: str
+    options: str
+    answer: str
+    status: str
+    prediction: str | None
+    correct: bool
+    steps: int
+    moves: int
+    views: list[int]
+
+
+def _schema(row_type: type) -> pa.Schema:
+    arrow_types = {
+        str: pa.string(),
+        str | None: pa.string(),
+        int: pa.int64(),
+        int | None: pa.int64(),
+        float: pa.float64(),
+        float | None: pa.float64(),
+        bool: pa.bool_(),
+        list[str]: pa.list_(pa.string()),
+        list[int]: pa.list_(pa.int64()),
+    }
+    return pa.schema({name: arrow_types[kind] for name, kind in row_type.__annotations__.items()})
+
+
+TURNS = _schema(TurnRow)
+EPISODES = _schema(EpisodeRow)

@@ -1,0 +1,53 @@
+"""Reading a user's YAML file into one of the typed records."""
+
+from collections.abc import Hashable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from viewseek.schemas.errors import InputError
+
+Record = TypeVar("Record", bound=BaseModel)
+
+
+class _UniqueKeyLoader(yaml.SafeLoader):
+    """PyYAML keeps the last of two equal keys without a word."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(problem=f"'{key.value}' is set twice", problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def read_yaml_mapping(path: Path) -> dict[str, Any]:
+    try:
+        content = yaml.load(path.read_bytes(), _UniqueKeyLoader)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{path}{line}: not valid YAML: {error.problem}") from error
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        raise InputError(f"{path}: not valid YAML: {str(error).splitlines()[0]}") from error
+    if not isinstance(content, dict | None):
+        raise InputError(f"{path}: expected lines of the form 'name: value'")
+    return content or {}
+
+
+def validated(record_type: type[Record], values: Mapping[str, Any], source: object) -> Record:
+    """Build a record. The error names settings but never repeats their values, which may be secret."""
+    try:
+        return record_type.model_validate(values)
+    except ValidationError as error:
+        causes = [
+            f"unknown setting '{name}'" if fault["type"] == "extra_forbidden" else f"{name}: {fault['msg']}"
+            for fault in error.errors()
+            for name in [".".join(str(part) for part in fault["loc"] if str(part).replace("_", "").isalnum())]
+        ]
+        raise InputError(f"{source}: {'; '.join(causes)}") from None

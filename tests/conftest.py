@@ -1,0 +1,66 @@
+import os
+import signal
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from tests.support import in_process
+from tests.support.endpoint import ScriptedEndpoint
+from viewseek.jobs.cli import main
+
+
+@pytest.fixture(autouse=True)
+def clean_environment(monkeypatch):
+    for name in list(os.environ):
+        if name.endswith(("_API_KEY", "_BASE_URL")) or name in ("RAY_ADDRESS", "VIEWSEEK_RUNS"):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def endpoint():
+    server = ScriptedEndpoint()
+    yield server
+    server.close()
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if "VIEWSEEK_REAL_DATA" not in os.environ:
+        pytest.skip("VIEWSEEK_REAL_DATA is not set")
+    return Path(os.environ["VIEWSEEK_REAL_DATA"])
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command line in this process."""
+
+    def run(*arguments, expected_exit=0):
+        handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+        status = main([str(argument) for argument in arguments])
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        stdout, stderr = capsys.readouterr()
+        assert status == expected_exit, stderr
+        return SimpleNamespace(stdout=stdout, stderr=stderr)
+
+    return run
+
+
+@pytest.fixture
+def evaluate(cli, endpoint, tmp_path, monkeypatch):
+    """`viewseek eval` against the scripted endpoint, into tmp_path/run, with no Ray and short waits."""
+    monkeypatch.setattr("viewseek.actors.job.run_episodes", in_process.run_episodes)
+    monkeypatch.setattr("viewseek.actors.session.RaySession.start", lambda self: None)
+    monkeypatch.setattr("viewseek.actors.session.RaySession.cpu_count", lambda self: 2)
+    monkeypatch.setattr("viewseek.models.retry._FIRST_WAIT_S", 0.005)
+    monkeypatch.setattr("viewseek.runs.gate._FIRST_PAUSE_S", 0.005)
+
+    def run(data, *flags, config=None, expected_exit=0):
+        if config:
+            (tmp_path / "settings.yaml").write_text(config)
+            flags += ("--config", tmp_path / "settings.yaml")
+        common = ["--model", "scripted", "--base-url", endpoint.url, "--out", tmp_path / "run"]
+        return cli("eval", data, *common, *flags, expected_exit=expected_exit)
+
+    return run

@@ -1,0 +1,18 @@
+"""The real small model, through Ray Serve."""
+
+from tests.support.commands import ROOT, SMALL_MODEL, manifest, metrics, rows, viewseek
+
+
+def test_both_settings_on_real_photos(real_data, tmp_path):
+    command = viewseek(
+        real_data / "ring-photos",
+        *("--model", SMALL_MODEL, "--limit", 3),
+        program=[ROOT / "jobs/eval_active.py"],
+        cwd=tmp_path,
+    )
+    assert command.processes() == []
+    for arm in ("active", "passive"):
+        run = tmp_path / f"runs/ring-photos_SmolVLM-256M-Instruct_{arm}"
+        assert metrics(run)["complete"] and metrics(run)["status_counts"]["answered"] == 3
+        assert all(turn["action"] in turn["reply"] and turn["prompt_tokens"] > 64 for turn in rows(run, "turns"))
+        assert len(manifest(run)["identity"]["models"]["explorer"]["weights_revision"]) == 40

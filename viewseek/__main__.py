@@ -1,0 +1,3 @@
+from viewseek.jobs.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""Reading and preparing the images that models see."""

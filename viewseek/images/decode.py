@@ -1,0 +1,68 @@
+"""Decoding image files as a person would see them."""
+
+import hashlib
+import io
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+MAX_FILE_BYTES = 256 << 20
+MAX_PIXELS = 80_000_000
+_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF")
+# Pillow's decoders raise all of these for damaged files.
+_DECODER_ERRORS = (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError)
+
+
+class UnreadableImageError(Exception):
+    """The message completes the sentence "The image ..."."""
+
+
+def content_digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def read_image_file(path: Path) -> bytes:
+    try:
+        if not path.exists():
+            raise UnreadableImageError("is missing")
+        if not path.is_file():
+            raise UnreadableImageError("is not a file")
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise UnreadableImageError(f"is larger than {MAX_FILE_BYTES >> 20} MiB")
+        return path.read_bytes()
+    except OSError as error:
+        raise UnreadableImageError(f"is unreadable ({error.strerror})") from error
+
+
+def decode_rgb(data: bytes) -> Image.Image:
+    """Decode to 8-bit RGB: upright by its EXIF tag, with transparency over white."""
+    image = _load(data, is_probe=False)
+    try:
+        ImageOps.exif_transpose(image, in_place=True)
+        if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to white
+            image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+        if image.has_transparency_data:
+            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        return image if image.mode == "RGB" else image.convert("RGB")
+    except _DECODER_ERRORS as error:
+        raise UnreadableImageError(f"is unreadable ({error})") from error
+
+
+def verify_decodes(data: bytes) -> None:
+    _load(data, is_probe=True)
+
+
+def _load(data: bytes, *, is_probe: bool) -> Image.Image:
+    try:
+        image = Image.open(io.BytesIO(data), formats=_FORMATS)
+        if image.width * image.height > MAX_PIXELS:
+            raise UnreadableImageError(f"has more than {MAX_PIXELS:,} pixels")
+        if is_probe:
+            image.draft("L", (1, 1))  # a JPEG is still read to its end, at a fraction of the cost
+        image.load()
+    except UnidentifiedImageError as error:
+        raise UnreadableImageError(f"is unreadable (not {', '.join(_FORMATS)})") from error
+    except _DECODER_ERRORS as error:
+        raise UnreadableImageError(f"is unreadable ({error})") from error
+    return image

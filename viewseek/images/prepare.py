@@ -1,0 +1,43 @@
+"""Resizing and encoding a frame for a model."""
+
+import io
+import math
+
+from cykooz_resizer import FilterType, ResizeAlg, ResizeOptions, Resizer
+from PIL import Image
+
+from viewseek.images.decode import content_digest, decode_rgb
+from viewseek.schemas.chat import EncodedImage
+from viewseek.schemas.settings import ImagePreparation
+
+
+def target_size(size: tuple[int, int], preparation: ImagePreparation) -> tuple[int, int]:
+    if preparation.fit == "stretch":
+        return preparation.width, preparation.height
+    width, height = size
+    scale = min(1.0, math.sqrt(preparation.width * preparation.height / (width * height)))
+    # Rounding down stays within the area; the epsilon keeps 1279.9999 from becoming 1279.
+    return max(1, int(width * scale + 1e-6)), max(1, int(height * scale + 1e-6))
+
+
+def prepare_image(file_bytes: bytes, preparation: ImagePreparation) -> EncodedImage:
+    image = decode_rgb(file_bytes)
+    size = target_size(image.size, preparation)
+    if size != image.size:
+        is_fast = preparation.resizer == "fast"
+        image = _resize_fast(image, size) if is_fast else image.resize(size, Image.Resampling.LANCZOS)
+    image.info = {}  # a comment or tag in the file must not reach the model
+    buffer = io.BytesIO()
+    if preparation.encoding == "jpeg":
+        image.save(buffer, "JPEG", quality=preparation.jpeg_quality)
+    else:
+        image.save(buffer, "PNG", compress_level=1)
+    data = buffer.getvalue()
+    return EncodedImage(content_digest(data), f"image/{preparation.encoding}", data)
+
+
+def _resize_fast(image: Image.Image, size: tuple[int, int]) -> Image.Image:
+    resized = Image.new("RGB", size, None)
+    options = ResizeOptions(resize_alg=ResizeAlg.convolution(FilterType.lanczos3), use_alpha=False)
+    Resizer().resize_pil(image, resized, options)
+    return resized

@@ -1,0 +1,1 @@
+"""Naming, calling and running models."""

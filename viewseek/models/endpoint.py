@@ -1,0 +1,113 @@
+"""One attempt at a call to an OpenAI-compatible endpoint."""
+
+import asyncio
+import json
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+import openai
+import orjson
+
+from viewseek.models.error_bodies import ErrorResponse, as_call_error, parse_error
+from viewseek.models.failures import DeadlineError, NeverReachedError, OutageError, SetupError
+from viewseek.models.providers import PROVIDERS
+from viewseek.models.secrets import public_url, redact
+from viewseek.models.wire import message_json, parse_completion
+from viewseek.schemas.chat import ChatRequest, EncodedImage, Reply
+from viewseek.schemas.models import EndpointModel
+
+_OTHER_CAP_FIELD = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
+
+
+class EndpointClient:
+    def __init__(self, model: EndpointModel, timeout_s: float) -> None:
+        self._model = model
+        self._provider = PROVIDERS[model.provider]
+        self._timeout_s = timeout_s
+        self._refused_fields: set[str] = set()
+        self._has_been_reached = False
+        url = urlsplit(model.base_url)
+        self._client = openai.AsyncOpenAI(
+            base_url=url._replace(query="").geturl(),
+            default_query=dict(parse_qsl(url.query)),
+            api_key=model.api_key.get_secret_value() or "none",
+            max_retries=0,
+            timeout=openai.Timeout(None, connect=10),
+            http_client=openai.DefaultAioHttpClient(),
+        )
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    async def complete(self, request: ChatRequest, images: Mapping[str, EncodedImage]) -> Reply:
+        """A refused setting is changed and sent again at once; it is never sent again unchanged."""
+        messages = [message_json(message, images, self._provider.image_detail) for message in request.messages]
+        wanted = request.sampling.model_dump(exclude_none=True)
+        while True:
+            settings = self._as_accepted(wanted)
+            answer = await self._post({"model": self._model.name, "messages": messages, **settings})
+            if not isinstance(answer, ErrorResponse):
+                return parse_completion(answer, settings)
+            if answer.is_content_filter:
+                return Reply("", "refused", detail=answer.message, settings_sent=settings)
+            if answer.is_context_overflow:
+                # Without a cap the server allows what is left of its context, which is the clamp we want.
+                if wanted.pop("max_tokens", None) is None:
+                    return Reply("", "context_overflow", detail=answer.message, settings_sent=settings)
+            elif not self._learn_refused_field(answer, settings):
+                raise as_call_error(answer, self._model.name, self._provider.key_variables[0])
+
+    def _as_accepted(self, wanted: Mapping[str, Any]) -> dict[str, Any]:
+        cap_field = self._provider.cap_field
+        if cap_field in self._refused_fields:
+            cap_field = _OTHER_CAP_FIELD[cap_field]
+        named = {cap_field if name == "max_tokens" else name: value for name, value in wanted.items()}
+        return {name: value for name, value in named.items() if name not in self._refused_fields}
+
+    def _learn_refused_field(self, error: ErrorResponse, settings: Mapping[str, Any]) -> bool:
+        field = next((name for name in settings if error.names_setting(name)), None)
+        if field is None:
+            return False
+        setting = "max_tokens" if field in _OTHER_CAP_FIELD else field
+        has_other_name = field == self._provider.cap_field
+        if setting in self._model.required_settings and not has_other_name:
+            raise SetupError(f"{self._model.name} refuses your setting {setting} ({error.message})")
+        self._refused_fields.add(field)
+        return True
+
+    async def _post(self, body: dict[str, Any]) -> Any:
+        where = public_url(self._model.base_url)
+        try:
+            async with asyncio.timeout(self._timeout_s):
+                response = await self._client.post(
+                    "/chat/completions",
+                    cast_to=bytes,
+                    content=orjson.dumps(body),
+                    options={"headers": {"Content-Type": "application/json"}},
+                )
+        except openai.APIStatusError as error:
+            self._has_been_reached = True
+            return parse_error(error.status_code, error.response.headers, self._redacted(error.response.text))
+        except TimeoutError:
+            raise DeadlineError(f"no reply from {where} within {self._timeout_s:g} s") from None
+        except openai.APIConnectionError as error:
+            cause = self._redacted(str(error.__cause__ or error) or type(error.__cause__).__name__)
+            is_refused = "Cannot connect" in cause and not self._has_been_reached
+            raise (NeverReachedError if is_refused else OutageError)(f"no reply from {where}: {cause}") from None
+        self._has_been_reached = True
+        return self._parse_success(response.decode(errors="replace"))
+
+    def _parse_success(self, text: str) -> Any:
+        try:
+            body = json.loads(text)
+        except (ValueError, RecursionError):
+            raise OutageError(f"HTTP 200 that is not JSON: {self._redacted(text)[:80]!r}") from None
+        error = body.get("error") if isinstance(body, dict) and not body.get("choices") else None
+        if isinstance(error, dict):  # gateways pass a provider's error on inside a 200
+            status = error["code"] if type(error.get("code")) is int else 502
+            return parse_error(status, {}, self._redacted(text))
+        return body
+
+    def _redacted(self, text: str) -> str:
+        return redact(text, self._model)

@@ -1,0 +1,37 @@
+"""The ways in which the system can fail a model call. A model's own failures are replies."""
+
+
+class CallError(Exception):
+    pass
+
+
+class OutageError(CallError):
+    """May pass: try again after a while."""
+
+    def __init__(self, message: str, retry_after_s: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after_s = retry_after_s
+
+
+class RateLimitError(OutageError):
+    """The whole run must slow down."""
+
+
+class DeadlineError(OutageError):
+    """No reply in time. The call may have been paid for."""
+
+
+class NeverReachedError(OutageError):
+    """Nothing has ever answered at this address."""
+
+
+class RejectedError(CallError):
+    """This request will never be accepted, though others may."""
+
+
+class QuotaError(CallError):
+    """No call will succeed until somebody pays or waits."""
+
+
+class SetupError(CallError):
+    """No call will succeed until the user corrects a key, a name or a setting."""

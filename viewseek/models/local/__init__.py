@@ -1,0 +1,1 @@
+"""The transformers engine. Importing any module here loads torch."""

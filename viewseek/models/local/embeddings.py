@@ -1,0 +1,88 @@
+"""Computing each image's embedding once."""
+
+import inspect
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from cachetools import LRUCache
+from PIL import Image
+
+from viewseek.models.local.chat_format import ChatFormat
+from viewseek.schemas.chat import ImageRef, Message
+
+
+@dataclass(frozen=True)
+class ImageEmbedding:
+    """One row for each of the image's placeholder tokens."""
+
+    rows: torch.Tensor
+    deep_rows: tuple[torch.Tensor, ...]  # Qwen3-VL also feeds image features to later layers
+    output_type: type
+    is_listed: bool  # whether the model expects a list of tensors, or one
+
+    @property
+    def size_bytes(self) -> int:
+        return sum(tensor.nbytes for tensor in (self.rows, *self.deep_rows))
+
+
+class ImageEmbedder:
+    def __init__(self, model: Any, chat_format: ChatFormat, cache_bytes: int) -> None:
+        self._model, self._chat_format = model, chat_format
+        self._encode = getattr(model.base_model, "get_image_features", None)
+        self._cache: LRUCache[str, ImageEmbedding] = LRUCache(cache_bytes, lambda entry: entry.size_bytes)
+        self.images_encoded = 0
+        self.is_supported = (
+            self._encode is not None
+            and getattr(model.config, "image_token_id", None) is not None
+            and "mm_encoder_outputs" in inspect.signature(model.forward).parameters
+        )
+
+    def embed(self, name: str, image: Image.Image) -> ImageEmbedding:
+        if (embedding := self._cache.get(name)) is None:
+            embedding = self._compute(name, image)
+            if embedding.size_bytes <= self._cache.maxsize:
+                self._cache[name] = embedding
+        return embedding
+
+    def _compute(self, name: str, image: Image.Image) -> ImageEmbedding:
+        assert self._encode is not None
+        self.images_encoded += 1
+        inputs = self._chat_format.encode([Message("user", (ImageRef(name), "?"))], {name: image}, {})
+        parameters = inspect.signature(self._encode).parameters
+        arguments = to_model(self._model, {key: value for key, value in inputs.items() if key in parameters})
+        output = self._encode(**arguments, return_dict=True)
+        return ImageEmbedding(
+            rows=_as_rows(output.pooler_output),
+            deep_rows=tuple(_as_rows(layer) for layer in output.get("deepstack_features") or ()),
+            output_type=type(output),
+            is_listed=not isinstance(output.pooler_output, torch.Tensor),
+        )
+
+
+def as_encoder_output(embeddings: Sequence[ImageEmbedding]) -> dict[str, Any]:
+    """The value of a model's `mm_encoder_outputs` for these images, in order."""
+    first = embeddings[0]
+
+    def joined(tensors: Sequence[torch.Tensor]) -> Any:
+        return list(tensors) if first.is_listed else torch.cat(list(tensors)).unsqueeze(0)
+
+    fields = {"pooler_output": joined([embedding.rows for embedding in embeddings])}
+    if first.deep_rows:
+        layers = zip(*(embedding.deep_rows for embedding in embeddings), strict=True)
+        fields["deepstack_features"] = [joined(layer) for layer in layers]
+    return {"image": first.output_type(**fields)}
+
+
+def to_model(model: Any, inputs: dict[str, Any]) -> dict[str, Any]:
+    def moved(value: Any) -> Any:
+        if not isinstance(value, torch.Tensor):
+            return value
+        return value.to(model.device, model.dtype if value.is_floating_point() else value.dtype)
+
+    return {name: moved(value) for name, value in inputs.items()}
+
+
+def _as_rows(features: Any) -> torch.Tensor:
+    return torch.cat([part.reshape(-1, part.shape[-1]) for part in features])

@@ -1,0 +1,36 @@
+"""Loading a transformers image-text model."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoModelForImageTextToText, AutoProcessor
+
+from viewseek.schemas.models import ServedModel
+
+
+def load_model(spec: ServedModel) -> tuple[Any, Any]:
+    """Return (model, processor), at exactly the revision that the run records."""
+    source: dict[str, Any] = {"trust_remote_code": spec.engine.trust_remote_code}
+    if not Path(spec.name).is_dir():
+        source["revision"] = spec.weights_revision
+    processor = AutoProcessor.from_pretrained(spec.name, **source)
+    if getattr(processor, "image_processor", None) is None:
+        raise ValueError("it is not an image-text model")
+    if not processor.chat_template:
+        raise ValueError("it has no chat template")
+    model = AutoModelForImageTextToText.from_pretrained(
+        spec.name,
+        dtype=getattr(torch, spec.engine.dtype or "float32"),
+        device_map=spec.engine.device,
+        **source,
+    )
+    return model.eval(), processor
+
+
+def processor_kwargs(spec: ServedModel, processor: Any) -> dict[str, Any]:
+    if spec.engine.processor_kwargs is not None:
+        return spec.engine.processor_kwargs
+    # Tiling makes one frame over a dozen images for the vision encoder: half a minute on a CPU.
+    can_tile = getattr(processor.image_processor, "do_image_splitting", False)
+    return {"do_image_splitting": False} if can_tile and spec.engine.device == "cpu" else {}

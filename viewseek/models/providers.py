@@ -1,0 +1,26 @@
+"""What each kind of OpenAI-compatible endpoint expects."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Provider:
+    base_url: str
+    key_variables: tuple[str, ...]
+    cap_field: str
+    max_images: int | None = None
+    image_detail: str | None = None
+
+
+SELF_HOSTED = "compatible"
+PROVIDERS = {
+    "openai": Provider("https://api.openai.com/v1", ("OPENAI_API_KEY",), "max_completion_tokens", 500, "high"),
+    "gemini": Provider(
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+        "max_tokens",
+        3000,
+    ),
+    "anthropic": Provider("https://api.anthropic.com/v1", ("ANTHROPIC_API_KEY",), "max_tokens", 100),
+    SELF_HOSTED: Provider("", ("OPENAI_API_KEY",), "max_tokens"),
+}

@@ -1,0 +1,1 @@
+"""Ring exploration: SATE-Bench's data, episodes and metrics."""

@@ -1,0 +1,82 @@
+"""SATE-Bench's metrics, under upstream's names, as functions of episode rows."""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any
+
+from viewseek.schemas.ring import RingItem, RingOutcome
+from viewseek.schemas.tables import EpisodeRow
+
+STEP_PENALTY = 0.1
+# In the order of the paper's table.
+TASK_ABBREVIATIONS = {
+    "Human Counting": "HC",
+    "Object Counting": "OC",
+    "Fine-grained Action and Pose": "FAP",
+    "Human-Object Interaction": "HOI",
+    "Human Existence": "HE",
+    "Object Existence": "OE",
+    "Relative Distance to Human": "RD-H",
+    "Relative Distance to Object": "RD-O",
+    "View-Specific Depth Ordering": "VDO",
+    "View-Specific Direction": "VSD",
+}
+
+
+def grade(item: RingItem, outcome: RingOutcome) -> EpisodeRow:
+    question = item.question
+    return EpisodeRow(
+        item_id=question.item_id,
+        scene_id=question.scene_id,
+        task=question.task,
+        question=question.text,
+        options=json.dumps(question.options, ensure_ascii=False),
+        answer=item.answer,
+        status=outcome.status,
+        prediction=outcome.prediction,
+        correct=outcome.prediction == item.answer,
+        steps=outcome.steps,
+        moves=outcome.moves,
+        views=list(outcome.views),
+    )
+
+
+def in_table_order(tasks: Sequence[str]) -> list[str]:
+    return [task for task in TASK_ABBREVIATIONS if task in tasks] + sorted(set(tasks) - set(TASK_ABBREVIATIONS))
+
+
+def ring_metrics(episodes: Sequence[EpisodeRow], *, can_move: bool) -> dict[str, Any]:
+    """Fractions, or None where there is no episode to average over."""
+    episodes_by_task = defaultdict(list)
+    for episode in episodes:
+        episodes_by_task[episode["task"]].append(episode)
+    per_task = {task: _averages(episodes_by_task[task], can_move) for task in in_table_order(list(episodes_by_task))}
+    overall = _averages(episodes, can_move)
+    metrics = {"total_samples": len(episodes), "accuracy": overall["accuracy"]}
+    if can_move:
+        metrics |= {
+            "avg_steps": overall["avg_steps"],
+            "avg_reward": _mean([task["reward"] for task in per_task.values()]),
+            "active_rate": _mean([task["active_rate"] for task in per_task.values()]),
+            "avg_reward_sample_mean": overall["reward"],
+            "active_rate_sample_mean": overall["active_rate"],
+        }
+    return metrics | {"per_task": per_task}
+
+
+def _averages(episodes: Sequence[EpisodeRow], can_move: bool) -> dict[str, Any]:
+    averages = {"num_samples": len(episodes), "accuracy": _mean([row["correct"] for row in episodes])}
+    if can_move:
+        averages |= {
+            "avg_steps": _mean([row["steps"] for row in episodes]),
+            "reward": _mean([row["correct"] * math.exp(-STEP_PENALTY * row["steps"]) for row in episodes]),
+            "active_rate": _mean([row["moves"] > 0 for row in episodes]),
+        }
+    return averages
+
+
+def _mean(values: Sequence[float]) -> float | None:
+    return fmean(values) if values else None

@@ -1,0 +1,186 @@
+"""The coordinator's logic: it leases scenes, admits calls, grades episodes and stores every row."""
+
+import asyncio
+import math
+import time
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from viewseek.ring.metrics import grade
+from viewseek.runs.folder import RunFolder
+from viewseek.runs.gate import CallGate
+from viewseek.runs.recorder import Recorder
+from viewseek.runs.scene_queue import SceneQueue
+from viewseek.schemas.errors import RunStoppedError
+from viewseek.schemas.ring import RingItem
+from viewseek.schemas.tables import EpisodeRow
+from viewseek.schemas.work import (
+    Assignment,
+    EpisodeFailure,
+    EpisodeKey,
+    JobEnding,
+    JobPlan,
+    Progress,
+    Stop,
+    WorkerReport,
+)
+
+_REJECTIONS_BEFORE_STOP = 8
+
+
+class Dispatcher:
+    """A worker is known by a number that is never reused, so a lost one's late messages change nothing."""
+
+    def __init__(
+        self,
+        plan: JobPlan,
+        folders: Sequence[RunFolder],
+        items: Mapping[EpisodeKey, RingItem],
+        frame_digests: Mapping[Path, str],
+        job_id: str,
+    ) -> None:
+        self._plan, self._items = plan, items
+        self._recorder = Recorder(folders, job_id)
+        turns = [folder.turns() for folder in folders]
+        self._has_replies = any(table.num_rows for table in turns)
+        self._queue = SceneQueue(_assignments(items, turns, frame_digests), 2 * plan.concurrency)
+        self._gate = CallGate(plan.concurrency)
+        self._progress = Progress()
+        self._failures: dict[EpisodeKey, EpisodeFailure] = {}
+        self._lost_workers: set[int] = set()
+        self._last_reply_at = 0.0
+        self._stop: Stop | None = None
+        self._give_up_at = math.inf
+        self._ended = asyncio.Event()
+
+    @property
+    def has_ended(self) -> bool:
+        return self._ended.is_set()
+
+    def progress(self) -> Progress:
+        pause_s = self._gate.pause_left_s
+        self._progress.note = f"rate limited, waiting {pause_s:.0f} s" if pause_s >= 1 else ""
+        return self._progress
+
+    async def lease(self, worker: int) -> list[Assignment]:
+        assignments = await self._queue.lease(worker)
+        if worker in self._lost_workers:
+            self._queue.take_back(worker)
+        return assignments
+
+    async def admit(self, worker: int, wanted: int) -> int:
+        given = await self._gate.admit(worker, wanted)
+        if worker in self._lost_workers:
+            self._gate.release(worker)
+        return given
+
+    async def report(self, worker: int, report: WorkerReport) -> None:
+        """Returns once the report's turns are stored. Its slots stay taken until then."""
+        turns = [(key, turn) for key, turn in report.turns if self._queue.is_leased(worker, key)]
+        for key, turn in turns:
+            self._queue.note_turn(key, turn)
+            if turn["prompt_tokens"] is not None:
+                used = turn["prompt_tokens"] + (turn["completion_tokens"] or 0)
+                self._progress.tokens = (self._progress.tokens or 0) + used
+        self._note_endpoint_health(len(turns), report)
+        episodes = self._end_episodes(worker, report)
+        try:
+            await self._recorder.record(turns, episodes)
+        except (OSError, RunStoppedError) as error:
+            self.stop(Stop(f"the run folder cannot be written: {error}"))
+        self._gate.release(worker, report.released_slots)
+        if self._queue.is_done:
+            self._end()
+
+    def worker_lost(self, worker: int) -> None:
+        self._lost_workers.add(worker)
+        self._queue.take_back(worker)
+        self._gate.release(worker)
+
+    def stop(self, stop: Stop) -> None:
+        """No further call starts."""
+        self._stop = self._stop or stop
+        self._give_up_at = min(self._give_up_at, time.monotonic() + stop.grace_s)
+        self._end()
+
+    async def ending(self) -> JobEnding:
+        """Wait for the end. Calls still in flight then get a while to be stored, since they are paid for."""
+        await self._ended.wait()
+        while self._stop and self._gate.slots_held and time.monotonic() < self._give_up_at:
+            await asyncio.sleep(0.02)
+        try:
+            await self._recorder.close()
+        except (OSError, RunStoppedError) as error:
+            self.stop(Stop(f"the run folder cannot be written: {error}"))
+        if self._failures:
+            self._stop_if_all_rejected(at_least=1)
+        return JobEnding(self._stop, {key: failure.message for key, failure in self._failures.items()})
+
+    def _end(self) -> None:
+        self._queue.close()
+        self._gate.close()
+        self._ended.set()
+
+    def _note_endpoint_health(self, replies: int, report: WorkerReport) -> None:
+        if replies:
+            self._has_replies, self._last_reply_at = True, time.monotonic()
+        self._gate.note_replies(replies)
+        for delay_s in report.rate_limit_delays_s:
+            self._gate.note_rate_limit(delay_s)
+        if self._gate.rate_limited_s > (longest_s := self._plan.calls.rate_limit_wait_s):
+            self.stop(Stop(f"the endpoint's rate limit allows no call for over {longest_s:g} s"))
+        if report.stop:
+            self.stop(report.stop)
+
+    def _end_episodes(self, worker: int, report: WorkerReport) -> list[tuple[EpisodeKey, EpisodeRow]]:
+        rows = []
+        for key, ending in report.endings:
+            if not self._queue.is_leased(worker, key):
+                continue
+            self._queue.finish(worker, key)
+            if isinstance(ending, EpisodeFailure):
+                self._note_failure(key, ending)
+            else:
+                rows.append((key, row := grade(self._items[key], ending)))
+                self._progress.finished += 1
+                self._progress.correct += row["correct"]
+        return rows
+
+    def _note_failure(self, key: EpisodeKey, failure: EpisodeFailure) -> None:
+        if self._stop:
+            return  # the cause is the job's, not this item's
+        self._failures[key] = failure
+        self._progress.failed += 1
+        # An item that fails while others get replies is at fault itself; with no reply at all, the endpoint is.
+        if failure.outage_s is not None and time.monotonic() - self._last_reply_at >= failure.outage_s:
+            self.stop(Stop(f"the model is not answering ({failure.message})"))
+        self._stop_if_all_rejected(at_least=_REJECTIONS_BEFORE_STOP)
+
+    def _stop_if_all_rejected(self, at_least: int) -> None:
+        if not self._has_replies:
+            rejections = [failure for failure in self._failures.values() if failure.was_rejected]
+            if len(rejections) >= at_least:
+                self.stop(Stop(f"every request was rejected ({rejections[0].message})", is_input_error=True))
+
+
+def _assignments(
+    items: Mapping[EpisodeKey, RingItem], turns_by_run: Sequence[pa.Table], frame_digests: Mapping[Path, str]
+) -> list[Assignment]:
+    stored = defaultdict(list)
+    for run, table in enumerate(turns_by_run):
+        pending_ids = pa.array([key.item_id for key in items if key.run == run], pa.string())
+        for turn in table.filter(pc.is_in(table["item_id"], pending_ids)).sort_by("call").to_pylist():
+            stored[EpisodeKey(run, turn["item_id"])].append(turn)
+    return [
+        Assignment(
+            key,
+            item.question,
+            {frame: frame_digests[frame] for frame in item.needed_frames},
+            tuple(stored[key]),
+        )
+        for key, item in items.items()
+    ]

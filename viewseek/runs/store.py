@@ -1,0 +1,70 @@
+"""A folder of whole files, on a local disk or any pyarrow filesystem."""
+
+import contextlib
+import os
+import uuid
+from pathlib import Path
+
+import pyarrow as pa
+from pyarrow import fs
+
+from viewseek.schemas.errors import InputError
+
+
+def is_uri(location: str) -> bool:
+    return "://" in location
+
+
+class Store:
+    """Needs no append, lock or rename of the filesystem. A reader sees a file whole or not at all."""
+
+    def __init__(self, location: str) -> None:
+        self.location = location
+        try:
+            self._filesystem, self._root = fs.FileSystem.from_uri(
+                location if is_uri(location) else Path(location).absolute().as_uri()
+            )
+        except pa.ArrowException as error:
+            raise InputError(f"the run folder's address cannot be used: {error}") from error
+        self._is_local = isinstance(self._filesystem, fs.LocalFileSystem)
+
+    def names(self, folder: str = "") -> list[str]:
+        found = self._filesystem.get_file_info(fs.FileSelector(self._path(folder), allow_not_found=True))
+        return sorted(info.base_name for info in found if not info.base_name.startswith("."))
+
+    def read(self, name: str) -> bytes | None:
+        try:
+            with self._filesystem.open_input_stream(self._path(name), compression=None) as stream:
+                return bytes(stream.read())
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def write(self, name: str, data: bytes) -> None:
+        if not self._is_local:  # an object appears only when its upload is complete
+            with self._filesystem.open_output_stream(self._path(name), compression=None) as stream:
+                stream.write(data)
+            return
+        path = Path(self._path(name))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_name(f".{uuid.uuid4().hex}.draft")  # Parquet readers skip hidden files
+        try:
+            with draft.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def delete(self, name: str) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            self._filesystem.delete_file(self._path(name))
+
+    def remove_drafts(self, folder: str) -> None:
+        """Clear what a killed writer left half written."""
+        if self._is_local:
+            for draft in Path(self._path(folder)).glob(".*.draft"):
+                draft.unlink(missing_ok=True)
+
+    def _path(self, name: str) -> str:
+        return f"{self._root.rstrip('/')}/{name}".rstrip("/")

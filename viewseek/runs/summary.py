@@ -1,0 +1,61 @@
+"""A run's metrics.json, as a function of its manifest and rows."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, get_args
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from viewseek.ring.arms import find_arm
+from viewseek.ring.episodes import EXPLORER, JUDGE
+from viewseek.ring.metrics import ring_metrics
+from viewseek.schemas.manifest import Manifest
+from viewseek.schemas.ring import Status
+from viewseek.schemas.tables import EpisodeRow
+
+_TOKEN_KINDS = ("prompt", "completion", "cached", "reasoning")
+
+
+def summarise(manifest: Manifest, episodes: Sequence[EpisodeRow], turns: pa.Table) -> dict[str, Any]:
+    selected = set(manifest.selected)
+    scored = [row for row in episodes if row["item_id"] in selected]
+    statuses = Counter(row["status"] for row in scored)
+    turns = turns.filter(pc.is_in(turns["item_id"], pa.array(manifest.selected, pa.string())))
+    replies, verdicts = (turns.filter(pc.field("role") == role) for role in (EXPLORER, JUDGE))
+    models = manifest.identity["models"]
+    return {
+        "arm": manifest.identity["arm"],
+        "model": models[EXPLORER]["name"],
+        "complete": len(scored) == len(selected),
+        **ring_metrics(scored, can_move=find_arm(manifest.identity["arm"]).can_move),
+        "status_counts": {status: statuses[status] for status in get_args(Status)},
+        "unfinished": len(selected) - len(scored),
+        "skipped": len(manifest.skipped),
+        "set_aside": len(manifest.set_aside),
+        "beyond_limit": manifest.beyond_limit,
+        "no_longer_in_data": len(episodes) - len(scored),
+        "reply_rule": manifest.identity["reply_rule"],
+        "rule_counts": dict(Counter(replies["rule"].to_pylist()).most_common()),
+        "judge": {
+            "model": models[JUDGE]["name"] if JUDGE in models else None,
+            "calls": verdicts.num_rows,
+            "choices_found": pc.count(verdicts["action"]).as_py(),
+            "rate": verdicts.num_rows / replies.num_rows if replies.num_rows else None,
+        },
+        "model_calls": replies.num_rows,
+        "tokens": {kind: pc.sum(replies[f"{kind}_tokens"]).as_py() for kind in _TOKEN_KINDS},
+        "calls_without_usage": replies["prompt_tokens"].null_count,
+    }
+
+
+def with_observed_settings(manifest: Manifest, turns: pa.Table) -> Manifest:
+    """Add what was really sent, and the names that the models gave."""
+
+    def by_role(column: str) -> dict[str, list[str]]:
+        distinct = turns.group_by("role").aggregate([(column, "distinct")]).to_pydict()
+        return dict(zip(distinct["role"], map(sorted, distinct[f"{column}_distinct"]), strict=True))
+
+    sent = {role: [json.loads(text) for text in texts] for role, texts in by_role("settings_sent").items()}
+    return manifest.model_copy(update={"settings_sent": sent, "models_returned": by_role("model_returned")})
