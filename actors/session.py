@@ -4,15 +4,13 @@ import contextlib
 import logging
 import os
 import secrets
-import shutil
 import signal
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-import psutil
-
+from viewseek.actors.reaper import reaped
 from viewseek.schemas.errors import RunStoppedError
 
 # One for the process, since Ray keeps the first token that it reads.
@@ -121,35 +119,18 @@ def _private_ray() -> Iterator[None]:
     # processes get a home that does; our actors get the user's back, for model caches and credentials.
     (scratch / "ray_bootstrap_config.yaml").write_text("{}")
     users_home = str(Path.home())
-    earlier_children = set(psutil.Process().children())
-    try:
-        with _environment({"HOME": str(scratch)}), _keeping_sigterm_handler():
-            ray.init(
-                "local",
-                include_dashboard=False,
-                logging_level=logging.ERROR,
-                log_to_driver=False,
-                object_store_memory=_OBJECT_STORE_BYTES,
-                runtime_env={"env_vars": {"HOME": users_home}},
-                _temp_dir=str(scratch),
-            )
-        yield
-    finally:
-        _end_ray_processes(scratch, earlier_children)
-        shutil.rmtree(scratch, ignore_errors=True)
-
-
-def _end_ray_processes(scratch: Path, earlier_children: set[psutil.Process]) -> None:
-    """`ray.shutdown` returns while agents and workers are still running."""
-    import ray
-
-    started = []
-    for child in set(psutil.Process().children()) - earlier_children:
-        with contextlib.suppress(psutil.Error):
-            if str(scratch) in " ".join(child.cmdline()):
-                started += [child, *child.children(recursive=True)]
-    ray.shutdown()
-    for process in started:
-        with contextlib.suppress(psutil.Error):
-            process.kill()
-    psutil.wait_procs(started, timeout=0.2)
+    with reaped(scratch) as mark:
+        try:
+            with _environment(mark | {"HOME": str(scratch)}), _keeping_sigterm_handler():
+                ray.init(
+                    "local",
+                    include_dashboard=False,
+                    logging_level=logging.ERROR,
+                    log_to_driver=False,
+                    object_store_memory=_OBJECT_STORE_BYTES,
+                    runtime_env={"env_vars": {"HOME": users_home}},
+                    _temp_dir=str(scratch),
+                )
+            yield
+        finally:
+            ray.shutdown()

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -50,11 +51,15 @@ class Command:
         return found
 
     def kill_tree(self):
+        scratch_folders = set()
         while processes := self.processes():
             for process in processes:
                 with contextlib.suppress(psutil.Error):
+                    scratch_folders.add(process.environ().get("VIEWSEEK_PRIVATE_RAY"))
                     process.kill()
         self.process.communicate()
+        for folder in scratch_folders - {None}:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def viewseek(*arguments, expected_exit=0, **options):

@@ -1,8 +1,10 @@
 """The prepared frames of one scene."""
 
 import asyncio
-from concurrent.futures import Executor
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+from PIL import Image
 
 from viewseek.images.decode import UnreadableImageError, content_digest, read_image_file
 from viewseek.images.prepare import prepare_image
@@ -10,20 +12,38 @@ from viewseek.schemas.chat import EncodedImage
 from viewseek.schemas.settings import ImagePreparation
 
 
+class FrameThread:
+    """Prepares frames beside the event loop."""
+
+    def __init__(self) -> None:
+        self.backlog = 0
+        self._executor = ThreadPoolExecutor(1, "frames")
+        # Reuse pixel buffers: faulting in fresh ones costs a third of a decode.
+        Image.core.set_blocks_max(4)  # type: ignore[attr-defined]
+
+    async def prepare(self, path: Path, checked_digest: str, preparation: ImagePreparation) -> EncodedImage:
+        self.backlog += 1
+        try:
+            return await asyncio.wrap_future(self._executor.submit(_prepare_file, path, checked_digest, preparation))
+        finally:
+            self.backlog -= 1
+
+    def close(self) -> None:
+        self._executor.shutdown(cancel_futures=True)
+
+
 class SceneFrames:
     """Prepares each frame once, when first asked, however many episodes and arms show it."""
 
-    def __init__(self, executor: Executor | None = None) -> None:
+    def __init__(self, thread: FrameThread) -> None:
         self.by_name: dict[str, EncodedImage] = {}
-        self._executor = executor
+        self._thread = thread
         self._prepared: dict[tuple[str, ImagePreparation], asyncio.Future[EncodedImage]] = {}
 
     async def get(self, path: Path, checked_digest: str, preparation: ImagePreparation) -> EncodedImage:
         key = (checked_digest, preparation)
         if key not in self._prepared:
-            self._prepared[key] = asyncio.get_running_loop().run_in_executor(
-                self._executor, _prepare_file, path, checked_digest, preparation
-            )
+            self._prepared[key] = asyncio.create_task(self._thread.prepare(path, checked_digest, preparation))
         image = await asyncio.shield(self._prepared[key])
         self.by_name[image.name] = image
         return image

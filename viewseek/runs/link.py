@@ -4,12 +4,15 @@ import asyncio
 import contextlib
 import heapq
 import itertools
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from typing import Protocol
 
 from viewseek.schemas.ring import RingOutcome
 from viewseek.schemas.tables import TurnRow
 from viewseek.schemas.work import Assignment, EpisodeFailure, EpisodeKey, Stop, WorkerReport
+
+# A message costs a millisecond of CPU at each end. While frames are the bottleneck, waiting to fill one is free.
+_LINGER_S = 0.05
 
 
 class Coordination(Protocol):
@@ -27,7 +30,10 @@ class JobEndedError(Exception):
 class CoordinatorLink:
     """Keeps one request of each kind in flight, so the busier the worker, the more each message carries."""
 
-    def __init__(self, coordinator: Coordination, worker: int, tasks: asyncio.TaskGroup) -> None:
+    def __init__(
+        self, coordinator: Coordination, worker: int, tasks: asyncio.TaskGroup, is_busy: Callable[[], bool]
+    ) -> None:
+        self._is_busy = is_busy
         self._coordinator, self._worker, self._tasks = coordinator, worker, tasks
         self._waiting: list[tuple[int, int, asyncio.Future[bool]]] = []
         self._arrivals = itertools.count()
@@ -76,6 +82,7 @@ class CoordinatorLink:
 
     async def _send_reports(self) -> None:
         while self._report != WorkerReport():
+            await self._linger()
             report, delivered = self._report, self._delivered
             self._report, self._delivered = WorkerReport(), asyncio.Event()
             await self._coordinator.report(self._worker, report)
@@ -84,7 +91,12 @@ class CoordinatorLink:
 
     async def _admit_waiting(self) -> None:
         while self._waiting:
+            await self._linger()
             given = await self._coordinator.admit(self._worker, len(self._waiting))
             for _ in range(given or len(self._waiting)):
                 heapq.heappop(self._waiting)[-1].set_result(given > 0)
         self._is_admitting = False
+
+    async def _linger(self) -> None:
+        if self._is_busy() and self._report.stop is None and not self._report.rate_limit_delays_s:
+            await asyncio.sleep(_LINGER_S)

@@ -1,12 +1,12 @@
 """An episode worker's logic: take scenes and run their episodes concurrently."""
 
 import asyncio
+import contextlib
 import itertools
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 
 from viewseek.images.decode import UnreadableImageError
-from viewseek.images.frames import SceneFrames
+from viewseek.images.frames import FrameThread, SceneFrames
 from viewseek.models.failures import OutageError, QuotaError, RejectedError, SetupError
 from viewseek.ring.arms import find_arm
 from viewseek.runs.episode_context import EpisodeContext
@@ -20,9 +20,9 @@ async def run_scenes(
     coordinator: Coordination, worker: int, job: JobPlan, models_by_role: Mapping[str, ChatModel]
 ) -> None:
     seniorities = itertools.count()
-    with ThreadPoolExecutor(1, "frames") as frame_thread:
+    with contextlib.closing(FrameThread()) as frame_thread:
         async with asyncio.TaskGroup() as tasks:
-            link = CoordinatorLink(coordinator, worker, tasks)
+            link = CoordinatorLink(coordinator, worker, tasks, is_busy=lambda: frame_thread.backlog > 2)
             while assignments := await coordinator.lease(worker):
                 frames = SceneFrames(frame_thread)  # freed with the scene's last episode
                 for assignment in assignments:

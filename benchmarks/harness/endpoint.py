@@ -1,0 +1,41 @@
+"""A scripted endpoint that answers at once: it moves left until the question's last turn, then says A."""
+
+import asyncio
+import re
+
+from aiohttp import web
+
+calls = 0
+
+
+async def complete(request):
+    global calls
+    calls += 1
+    body = await request.read()
+    turns = int(re.search(rb"turns=(\d+)", body)[1])
+    reply = "X" if body.count(b'"assistant"') + 1 < turns else "A"
+    choice = {"index": 0, "message": {"role": "assistant", "content": reply}, "finish_reason": "stop"}
+    usage = {"prompt_tokens": 1000, "completion_tokens": 1, "total_tokens": 1001}
+    return web.json_response(
+        {"id": "0", "object": "chat.completion", "model": "m", "choices": [choice], "usage": usage}
+    )
+
+
+async def take_count(request):
+    global calls
+    count, calls = calls, 0
+    return web.json_response(count)
+
+
+async def main():
+    app = web.Application(client_max_size=1 << 28)
+    app.add_routes([web.post("/v1/chat/completions", complete), web.get("/v1/calls", take_count)])
+    runner = web.AppRunner(app, access_log=None)
+    await runner.setup()
+    await web.TCPSite(runner, "127.0.0.1", 0).start()
+    print(f"http://127.0.0.1:{runner.addresses[0][1]}/v1", flush=True)
+    await asyncio.Event().wait()
+
+
+if __name__ == "__main__":
+    asyncio.run(main())
