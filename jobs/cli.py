@@ -1,6 +1,7 @@
 """The `viewseek` command line."""
 
 import argparse
+import io
 import logging
 import signal
 import sys
@@ -33,6 +34,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # results must print in any locale
     options = build_parser().parse_args(arguments)
     log = logging.getLogger("viewseek")
     log.handlers, log.propagate = [logging.StreamHandler()], False

@@ -79,7 +79,7 @@ def parse_record(record: Mapping[str, Any], folder: Path) -> RingItem:
     question = RingQuestion(
         item_id=item_id or "",
         scene_id=f"{dataset}/{scene}" if dataset else scene,
-        task=field("question_name", _text, ""),
+        task=" ".join(field("question_name", _text, "").split()),  # an odd space must not make a second task
         text=field("question", _text, ""),
         options=options,
         frames=frames,
