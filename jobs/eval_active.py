@@ -1,4 +1,4 @@
-"""Ring exploration as a job. Takes the arguments of `viewseek eval`."""
+"""Ring exploration as a job. Takes the arguments of `viewseek eval`; with none, it runs the sample."""
 
 import sys
 

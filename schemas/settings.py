@@ -52,6 +52,29 @@ class CallLimits(Settings):
     max_images: PositiveInt | None = None
 
 
+class BoxSettings(Settings):
+    """How a detector's proposals are read."""
+
+    min_score: float = 0
+    class_ids: Literal["scannet200", "nyu40"] | None = None
+    allow_pickle: bool = False
+
+
+class RendererSettings(Settings):
+    replicas: PositiveInt = 1
+    gpu_fraction: Annotated[float, Field(ge=0, le=1)] = 0.25
+    cache_bytes: PositiveInt = 256 << 20
+
+
+class ScanSettings(Settings):
+    detector: str = "facebook/detr-resnet-50"
+    min_score: Annotated[float, Field(gt=0, lt=1)] = 0.7
+    voxel_m: Annotated[float, Field(ge=0.004, le=0.2)] = 0.02
+    max_depth_m: PositiveFloat = 4
+    max_frames: PositiveInt = 300
+    up: Literal["x", "y", "z", "-x", "-y", "-z"] | None = None
+
+
 class EvalSettings(Settings):
     data: str | None = None
     model: str | None = None

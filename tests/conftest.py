@@ -64,3 +64,10 @@ def evaluate(cli, endpoint, tmp_path, monkeypatch):
         return cli("eval", data, *common, *flags, expected_exit=expected_exit)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def renderer():
+    from viewseek.rendering.renderer import Renderer, best_backend
+
+    return Renderer(best_backend())

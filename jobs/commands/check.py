@@ -1,24 +1,78 @@
-"""Say what is wrong with the data, before any money is spent."""
+"""Say what is wrong with a benchmark or a scene, before any money is spent."""
 
 import argparse
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from viewseek.jobs.commands import EXIT_BAD_INPUT, EXIT_COMPLETE
+from viewseek.schemas.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data", type=Path, metavar="DATA", help="an annotation file, or a folder of them")
+    parser.add_argument("data", type=Path, metavar="DATA", help="an annotation file, a scan, or a folder of either")
+    add = parser.add_argument_group("for scans").add_argument
+    add("--preview", type=Path, metavar="DIR", help="write a picture of each scan, with its objects marked")
+    add("--boxes", type=Path, metavar="DIR", help="Mask3D's proposals, in place of the scans' own objects")
+    add("--min-score", type=float, default=0, metavar="S", help="drop proposals that score lower")
+    add("--class-ids", choices=["scannet200", "nyu40"], help="the label set of Mask3D's native export")
+    add("--allow-pickle", action="store_true", help="open .npz proposals, which can run any code")
 
 
 def run(options: argparse.Namespace) -> int:
+    from viewseek.ring.reader import has_ring_files
+    from viewseek.scenes.scannet import find_scans
+
+    data = options.data.expanduser()
+    scans = find_scans(data)
+    # A generated benchmark holds both. Its scans are checked by naming their folder.
+    is_ring = not scans or (scans != [data] and has_ring_files(data) and not (options.boxes or options.preview))
+    if is_ring and (options.boxes or options.preview):
+        raise InputError(f"{data}: holds no scan, which --boxes and --preview are for")
+    is_sound = _check_ring(data) if is_ring else _check_scans(scans, options)
+    return EXIT_COMPLETE if is_sound else EXIT_BAD_INPUT
+
+
+def _check_ring(data: Path) -> bool:
     from viewseek.ring.check import check_ring_files, describe_file, describe_problems
     from viewseek.ring.reader import read_ring_data
 
-    files = read_ring_data(options.data.expanduser())
+    files = read_ring_data(data)
     problems = check_ring_files(files).problems
     for line in describe_problems(problems):
         print(line, file=sys.stderr)
     for file in files:
         print(describe_file(file, problems))
-    return EXIT_BAD_INPUT if problems else EXIT_COMPLETE
+    return not problems
+
+
+def _check_scans(folders: Sequence[Path], options: argparse.Namespace) -> bool:
+    from viewseek.rendering.renderer import Renderer, best_backend
+    from viewseek.scenes.check import check_scene
+    from viewseek.scenes.files import reading
+    from viewseek.scenes.mask3d import with_proposals
+    from viewseek.scenes.preview import scene_preview
+    from viewseek.scenes.scannet import read_scan
+    from viewseek.schemas.settings import BoxSettings
+    from viewseek.schemas.yaml_files import validated
+
+    boxes = validated(BoxSettings, {name: getattr(options, name) for name in BoxSettings.model_fields}, "bad option")
+    renderer, faulty = Renderer(best_backend()), 0
+    print(f"Rendering with {renderer.device}", file=sys.stderr)
+    for folder in folders:
+        try:
+            scene = read_scan(folder)
+            scene = with_proposals(scene, options.boxes, boxes) if options.boxes else scene
+            report = check_scene(scene, renderer)
+            if options.preview:
+                with reading(options.preview, "a folder for pictures"):
+                    options.preview.mkdir(parents=True, exist_ok=True)
+                    scene_preview(scene, renderer).save(options.preview / f"{scene.id}.png")
+        except InputError as error:
+            print(error, file=sys.stderr)
+            faulty += 1
+        else:
+            print(report.text, file=sys.stderr if report.faults else sys.stdout)
+            faulty += bool(report.faults)
+    print(f"{len(folders)} scan(s), {faulty or 'none'} faulty")
+    return not faulty

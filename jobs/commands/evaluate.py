@@ -12,7 +12,9 @@ _FAILURES_SHOWN = 10
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("data", nargs="?", metavar="DATA", help="an annotation file, or a folder of them")
+    add(
+        "data", nargs="?", metavar="DATA", help="an annotation file, or a folder of them (default: the built-in sample)"
+    )
     add("--model", metavar="NAME", help="a Hugging Face id, a folder, or openai/…, gemini/…, anthropic/…")
     add(
         "--base-url",

@@ -16,3 +16,9 @@ def test_both_settings_on_real_photos(real_data, tmp_path):
         assert metrics(run)["complete"] and metrics(run)["status_counts"]["answered"] == 3
         assert all(turn["action"] in turn["reply"] and turn["prompt_tokens"] > 64 for turn in rows(run, "turns"))
         assert len(manifest(run)["identity"]["models"]["explorer"]["weights_revision"]) == 40
+
+
+def test_with_no_data_the_sample_runs(endpoint, tmp_path):
+    endpoint.intercept = lambda call: "A"
+    viewseek("--model", "m", "--base-url", endpoint.url, program=[ROOT / "jobs/eval_active.py"], cwd=tmp_path)
+    assert [metrics(tmp_path / f"runs/sample_m_{arm}")["total_samples"] for arm in ("active", "passive")] == [20, 20]

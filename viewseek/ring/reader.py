@@ -29,6 +29,10 @@ def read_ring_data(data: Path) -> list[RingFile]:
     raise InputError(f"{data}: holds no annotation file, such as spatial_active.json")
 
 
+def has_ring_files(folder: Path) -> bool:
+    return any(_is_ring_file(_load_json(path)) for path in folder.glob("[!.]*.json") if path.is_file())
+
+
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     mapping = dict(pairs)
     if len(mapping) < len(pairs):

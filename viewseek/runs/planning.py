@@ -1,5 +1,6 @@
 """From a user's settings to a checked plan. Nothing is written and no model is called."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,6 +20,8 @@ from viewseek.schemas.ring import Problem, RingFile, RingItem, RingRules
 from viewseek.schemas.settings import EngineSettings, EvalSettings
 from viewseek.schemas.work import JobPlan, RunPlan
 
+_log = logging.getLogger(__name__)
+_SAMPLE = Path(__file__).parents[1] / "sample"
 _ENDPOINT_CONCURRENCY, _SERVED_CONCURRENCY = 16, 4
 
 
@@ -41,10 +44,11 @@ class PlannedJob:
 
 def plan_job(settings: EvalSettings, cluster_has_gpu: Callable[[], bool]) -> PlannedJob:
     if settings.data is None:
-        raise InputError("name the data: an annotation file or a folder of them")
+        _log.info("No data was named, so the built-in sample runs")
+        settings = settings.model_copy(update={"data": str(_SAMPLE)})
     prompts = load_prompts(Path(settings.prompts) if settings.prompts else None)
     rules = RingRules(prompts, settings.max_turns, presets.reply_rule_for(settings), settings.judge is not None)
-    pairs = _pair_files_with_arms(read_ring_data(Path(settings.data).expanduser()), settings)
+    pairs = _pair_files_with_arms(read_ring_data(Path(str(settings.data)).expanduser()), settings)
     limited = [replace(file, items=file.items[: settings.limit]) for file, _ in pairs]
     findings = check_ring_files(limited)
     _refuse_problems(findings.problems, settings)

@@ -1,0 +1,45 @@
+"""Generating scenes in parallel, as Ray tasks."""
+
+import functools
+import itertools
+from collections import deque
+from collections.abc import Iterator
+from typing import Any
+
+import ray
+from ray.exceptions import RayError
+
+from viewseek.generation.scene import GeneratedScene, generate_scene
+from viewseek.rendering.renderer import Renderer, best_backend
+from viewseek.schemas.errors import InputError, RunStoppedError
+
+_TASKS_AHEAD_PER_CPU = 4
+_CACHE_BYTES = 16 << 20  # a room is rendered a few times and never again
+
+
+@functools.cache
+def _renderer() -> Renderer:
+    return Renderer(best_backend(), _CACHE_BYTES)
+
+
+def _generate(seed: int, number: int) -> GeneratedScene | InputError:
+    try:
+        return generate_scene(seed, number, _renderer())
+    except InputError as error:  # a missing library, which Ray would wrap in a traceback
+        return error
+
+
+def generate_scenes(seed: int, count: int, cpu_count: int) -> Iterator[GeneratedScene]:
+    """In order. The files come back as bytes, so workers need no shared disk."""
+    task = ray.remote(num_cpus=1)(_generate)
+    unstarted = (task.remote(seed, number) for number in range(count))
+    running: deque[Any] = deque(itertools.islice(unstarted, _TASKS_AHEAD_PER_CPU * cpu_count))
+    while running:
+        try:
+            scene = ray.get(running.popleft())
+        except RayError as error:
+            raise RunStoppedError(f"generation failed: {str(error).strip().splitlines()[-1]}") from error
+        if isinstance(scene, InputError):
+            raise scene
+        running.extend(itertools.islice(unstarted, 1))
+        yield scene

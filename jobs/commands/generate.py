@@ -1,0 +1,39 @@
+"""Generate rooms and questions whose evidence is known exactly."""
+
+import argparse
+import contextlib
+from pathlib import Path
+
+from viewseek.jobs.commands import EXIT_COMPLETE
+from viewseek.schemas.errors import InputError
+
+_MAX_SCENES = 10_000  # ScanNet's ids have four digits
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="DIR", help="a new folder for the benchmark")
+    parser.add_argument(
+        "--scenes", type=int, default=20, metavar="N", help="rooms, with ten questions each (default: 20)"
+    )
+    parser.add_argument(
+        "--seed", type=int, default=0, metavar="N", help="the same seed gives the same files (default: 0)"
+    )
+
+
+def run(options: argparse.Namespace) -> int:
+    from tqdm import tqdm
+
+    from viewseek.actors.session import RaySession
+    from viewseek.generation.benchmark import write_benchmark
+    from viewseek.scenes.output import new_folder
+
+    if not 1 <= options.scenes <= _MAX_SCENES:
+        raise InputError(f"--scenes must be from 1 to {_MAX_SCENES}")
+    with new_folder(options.folder) as draft, contextlib.closing(RaySession()) as session:
+        session.start()
+        from viewseek.actors.generation import generate_scenes
+
+        scenes = generate_scenes(options.seed, options.scenes, session.cpu_count())
+        questions = write_benchmark(draft, tqdm(scenes, total=options.scenes, unit="scene", disable=None))
+    print(f"{options.folder}: {options.scenes} scenes, {questions} Active and {questions} Passive questions")
+    return EXIT_COMPLETE

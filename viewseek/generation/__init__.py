@@ -1,0 +1,1 @@
+"""Seeded rooms, and questions whose evidence is known exactly."""

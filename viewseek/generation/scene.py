@@ -1,0 +1,115 @@
+"""Generating one scene: its frames, its scan and its records."""
+
+import io
+import random
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from viewseek.generation.cast import Cast, draw_cast
+from viewseek.generation.layout import LENS, draw_layout
+from viewseek.generation.questions import Question, QuestionWriter, fewest_views
+from viewseek.generation.room import Room
+from viewseek.generation.shapes import Part, motion
+from viewseek.generation.visibility import Views, Visibility
+from viewseek.rendering.renderer import Renderer
+from viewseek.scenes.scannet_writer import ScanWriter
+from viewseek.schemas.scene import View
+
+Record = dict[str, Any]
+_LAYOUTS_FOR_A_CAST = 3000  # a few casts ask for distances that no room allows
+_SUPERSAMPLING = 2
+
+
+@dataclass(frozen=True)
+class GeneratedScene:
+    scan_id: str
+    active: list[Record]
+    passive: list[Record]
+    files: dict[str, bytes]  # by path within the benchmark
+
+
+@dataclass(frozen=True)
+class _Staging:
+    room: Room
+    views_by_part: list[View]
+    sight: Visibility
+    questions: list[Question]
+    whole_room: tuple[Views, ...]
+
+
+def generate_scene(seed: int, number: int, renderer: Renderer) -> GeneratedScene:
+    """A scene depends on the seed and its own number alone, so a larger benchmark begins with a smaller one."""
+    rng, staging = random.Random(f"viewseek room {seed} {number}"), None
+    while staging is None:
+        staging = _stage(draw_cast(rng), rng, renderer)
+    scan_id = f"scene{number:04d}_00"
+    image_paths = [f"images/{scan_id}/view_{view}.jpg" for view in sorted(staging.sight.all_views)]
+    with tempfile.TemporaryDirectory() as scratch:
+        jpegs = _write_scan(Path(scratch, "scans", scan_id), staging, rng, renderer)
+        written = [path for path in sorted(Path(scratch).rglob("*")) if path.is_file()]
+        files = {path.relative_to(scratch).as_posix(): path.read_bytes() for path in written}
+    shared = {"dataset": f"viewseek-seed-{seed}", "scene": scan_id}
+    pairs = [_records(question, staging, shared, image_paths, rng) for question in staging.questions]
+    active, passive = (list(records) for records in zip(*pairs, strict=True))
+    return GeneratedScene(scan_id, active, passive, files | dict(zip(image_paths, jpegs, strict=True)))
+
+
+def _stage(cast: Cast, rng: random.Random, renderer: Renderer) -> _Staging | None:
+    for _ in range(_LAYOUTS_FOR_A_CAST):
+        if layout := draw_layout(cast, rng):
+            room = Room(cast, layout, rng)
+            views = renderer.render(renderer.add(room.mesh_by_part()), layout.cameras)
+            sight = Visibility(room, views)
+            writer = QuestionWriter(cast, sight, rng)
+            questions = writer.questions()
+            if all(writer.whole_room) and all(question.is_askable for question in questions):
+                return _Staging(room, views, sight, questions, writer.whole_room)
+    return None
+
+
+def _write_scan(folder: Path, staging: _Staging, rng: random.Random, renderer: Renderer) -> list[bytes]:
+    """Return each view's JPEG."""
+    mesh = staging.room.lit_mesh()
+    # Like a real scan's, the raw frame is turned and has its corner at the origin.
+    turn = motion(yaw_rad=rng.uniform(-np.pi, np.pi))
+    raw_from_world = motion(-(mesh.vertices @ turn[:3, :3].T).min(axis=0)) @ turn
+    writer = ScanWriter(folder, folder.name, np.linalg.inv(raw_from_world))
+    writer.write_mesh(mesh, staging.room.objects(), notes={})
+    writer.write_intrinsics(LENS, LENS)
+    jpegs = []
+    for number, view in enumerate(staging.views_by_part):
+        large = view.camera.resized(_SUPERSAMPLING * LENS.width, _SUPERSAMPLING * LENS.height)
+        [lit], jpeg = renderer.render(renderer.add(mesh), [large]), io.BytesIO()
+        Image.fromarray(lit.colour).reduce(_SUPERSAMPLING).save(jpeg, "JPEG", quality=90)
+        jpegs.append(jpeg.getvalue())
+        writer.write_frame(number, view.camera.world_from_camera, jpegs[-1], view.depth_m)
+        writer.write_instance_ids(number, view.instance_ids // len(Part))
+    return jpegs
+
+
+def _records(
+    question: Question, staging: _Staging, shared: Record, image_paths: Sequence[str], rng: random.Random
+) -> tuple[Record, Record]:
+    options = dict(zip("ABCDE", rng.sample(question.options, len(question.options)), strict=False))
+    all_views = staging.sight.all_views
+    record = shared | {
+        "question_name": question.task,
+        "question": question.text,
+        "options": options,
+        "answer": next(letter for letter, text in options.items() if text == question.answer),
+        "num_views": len(image_paths),
+        "image_paths": list(image_paths),
+        "evidence_views": list(fewest_views(question.needs, all_views)),
+        "evidence_needs": [sorted(need) for need in question.needs],
+        "target_ids": [staging.room.id_by_name[name] for name in question.targets],
+    }
+    # Passive views always show the whole room; otherwise their number would tell Yes from No.
+    shown = fewest_views([*question.needs, *staging.whole_room], all_views)
+    active = {"type": "active", **record, "active_init_view": rng.choice(sorted(question.starts))}
+    return active, {"type": "passive", **record, "passive_views": rng.sample(shown, len(shown))}

@@ -1,0 +1,1 @@
+"""Colour, depth and instance ids of a scene from any camera."""

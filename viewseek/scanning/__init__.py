@@ -1,0 +1,1 @@
+"""From a posed RGB-D capture to a scene."""

@@ -1,0 +1,1 @@
+"""Reading, writing, marking and checking 3D scenes."""

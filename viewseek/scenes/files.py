@@ -1,0 +1,65 @@
+"""Small readers that the scene formats share. Each error names the file."""
+
+import contextlib
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from viewseek.schemas.cameras import Array
+from viewseek.schemas.errors import InputError
+
+
+@contextlib.contextmanager
+def reading(path: Path, expected: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}") from error
+    except KeyError as error:
+        raise InputError(f"{path}: not {expected} (it lacks {error})") from error
+    except (ValueError, TypeError, IndexError, AttributeError, OverflowError, RecursionError, EOFError) as error:
+        raise InputError(f"{path}: not {expected} ({error})") from error
+
+
+def read_text(path: Path) -> str:
+    data = path.read_bytes()
+    return data.decode(json.detect_encoding(data))  # by its byte-order mark, if it has one
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def parse_matrix(text: str, sides: tuple[int, ...] = (4,)) -> Array:
+    """A square matrix, row by row. Windows writes a lost pose's infinities as -1.#INF."""
+    numbers = [float("nan" if "#" in word else word) for word in text.replace(",", " ").split()]
+    for side in sides:
+        if len(numbers) == side * side:
+            return np.reshape(numbers, (side, side))
+    raise ValueError(f"it has {len(numbers)} numbers")
+
+
+def read_matrix(path: Path, sides: tuple[int, ...] = (4,)) -> Array:
+    with reading(path, f"a {' or '.join(f'{side}x{side}' for side in sides)} matrix"):
+        return parse_matrix(read_text(path), sides)
+
+
+def is_rigid(matrix: Array) -> bool:
+    rotation = matrix[:3, :3]
+    return bool(
+        np.allclose(rotation @ rotation.T, np.eye(3), atol=0.02)
+        and np.linalg.det(rotation) > 0
+        and np.allclose(matrix[3], (0, 0, 0, 1), atol=1e-3)
+    )
+
+
+def is_lost_pose(pose: Array, where: object) -> bool:
+    """Trackers write infinities, NaN or zeros when they are lost. Anything else must be a rigid motion."""
+    if not np.isfinite(pose).all() or not pose[:3].any():
+        return True
+    if not is_rigid(pose):
+        raise InputError(f"{where}: the pose is not a rotation and a translation, written row by row")
+    return False

@@ -1,0 +1,61 @@
+"""Reading a posed frame's pixels."""
+
+import io
+import zlib
+
+import numpy as np
+from PIL import Image
+
+from viewseek.images.decode import UnreadableImageError, decode_rgb
+from viewseek.scenes.files import reading
+from viewseek.schemas.cameras import Array, Intrinsics
+from viewseek.schemas.scene import Frame, StoredImage
+
+_MISSING_DEPTH = 65_535  # 7-Scenes' mark; ScanNet's is 0
+
+
+def read_colour(frame: Frame) -> Array:
+    with reading(frame.colour.path, f"a readable colour image for frame {frame.number}"):
+        lens = frame.camera.intrinsics
+        data = _stored_bytes(frame.colour)
+        if frame.colour.codec == "raw":
+            return np.frombuffer(data, np.uint8).reshape(lens.height, lens.width, 3)
+        try:
+            return _of_size(np.asarray(decode_rgb(data)), lens)
+        except UnreadableImageError as error:
+            raise ValueError(f"it {error}") from error
+
+
+def read_depth_m(frame: Frame) -> Array:
+    """0 where the sensor saw nothing."""
+    assert frame.depth is not None and frame.depth_camera is not None
+    with reading(frame.depth.path, f"a 16-bit depth image for frame {frame.number}"):
+        lens, data = frame.depth_camera.intrinsics, _stored_bytes(frame.depth)
+        if frame.depth.codec == "file":
+            image = Image.open(io.BytesIO(data))
+            if not image.mode.startswith("I"):
+                raise ValueError(f"its mode is {image.mode}")
+            units = _of_size(np.asarray(image), lens)
+        else:
+            raw = _inflated(data, 2 * lens.width * lens.height) if frame.depth.codec == "zlib" else data
+            units = np.frombuffer(raw, "<u2").reshape(lens.height, lens.width)
+    return np.where(units == _MISSING_DEPTH, 0, units / frame.depth_units_per_m).astype(np.float32)
+
+
+def _stored_bytes(image: StoredImage) -> bytes:
+    with image.path.open("rb") as file:
+        file.seek(image.offset)
+        return file.read(image.length)
+
+
+def _inflated(data: bytes, most_bytes: int) -> bytes:
+    try:
+        return zlib.decompressobj().decompress(data, most_bytes)
+    except zlib.error as error:
+        raise ValueError(str(error)) from error
+
+
+def _of_size(pixels: Array, lens: Intrinsics) -> Array:
+    if pixels.shape[:2] != (lens.height, lens.width):
+        raise ValueError(f"it is {pixels.shape[1]}x{pixels.shape[0]}, its camera {lens.width}x{lens.height}")
+    return pixels

@@ -1,0 +1,50 @@
+"""PLY files. Vertices keep their order, which segment and mask files rely on."""
+
+from pathlib import Path
+
+import numpy as np
+from trimesh.exchange.ply import load_ply
+
+from viewseek.scenes.files import reading
+from viewseek.schemas.scene import NO_INSTANCE, Geometry
+
+_UNCOLOURED_GREY = 180
+_VERTEX = np.dtype([("position", "<f4", 3), ("colour", "u1", 3), ("alpha", "u1")])
+_FACE = np.dtype([("count", "u1"), ("corners", "<i4", 3)])
+
+
+def read_ply(path: Path) -> Geometry:
+    with reading(path, "a whole PLY mesh or point cloud"), path.open("rb") as file:
+        content = load_ply(file, fix_texture=False, skip_materials=True)
+        vertices = np.asarray(content["vertices"], np.float32)
+        faces = content.get("faces")
+        triangles = np.zeros((0, 3), np.int32) if faces is None or not len(faces) else np.asarray(faces, np.int32)
+        if triangles.shape[1] == 4:
+            triangles = np.concatenate([triangles[:, :3], triangles[:, [2, 3, 0]]])
+        if not len(vertices) or not np.isfinite(vertices).all():
+            raise ValueError("its vertices are missing or not finite")
+        if triangles.shape[1] != 3 or ((triangles < 0) | (triangles >= len(vertices))).any():
+            raise ValueError("its faces are not triangles of its vertices")
+        colours = content.get("vertex_colors")
+        colours = np.full(vertices.shape, _UNCOLOURED_GREY) if colours is None else np.asarray(colours)[:, :3]
+        if colours.dtype.kind == "f" and colours.max() <= 1:
+            colours = (colours * 255).round()
+    return Geometry(vertices, colours.astype(np.uint8), np.full(len(vertices), NO_INSTANCE, np.int32), triangles)
+
+
+def write_ply(path: Path, mesh: Geometry) -> None:
+    """With exactly ScanNet's properties, since many of its readers assume them."""
+    vertices, faces = np.empty(len(mesh.vertices), _VERTEX), np.empty(len(mesh.triangles), _FACE)
+    vertices["position"], vertices["colour"], vertices["alpha"] = mesh.vertices, mesh.colours, 255
+    faces["count"], faces["corners"] = 3, mesh.triangles
+    header = [
+        "ply",
+        "format binary_little_endian 1.0",
+        f"element vertex {len(vertices)}",
+        *(f"property float {axis}" for axis in "xyz"),
+        *(f"property uchar {channel}" for channel in ("red", "green", "blue", "alpha")),
+        f"element face {len(faces)}",
+        "property list uchar int vertex_indices",
+        "end_header\n",
+    ]
+    path.write_bytes("\n".join(header).encode() + vertices.tobytes() + faces.tobytes())
