@@ -12,6 +12,7 @@ from ray.exceptions import RayActorError, RayTaskError
 from viewseek.actors.episode_worker import EpisodeWorker
 from viewseek.runs.dispatcher import Dispatcher
 from viewseek.runs.folder import RunFolder
+from viewseek.schemas.errors import last_line
 from viewseek.schemas.ring import RingItem
 from viewseek.schemas.work import Assignment, EpisodeKey, JobEnding, JobPlan, Progress, Stop, WorkerReport
 
@@ -68,7 +69,7 @@ class Coordinator:
                 self._dispatcher.worker_lost(number)
                 losses = 1 if self._dispatcher.progress().finished > finished_before else losses + 1
                 if losses >= _LOSSES_WITHOUT_PROGRESS:
-                    self._dispatcher.stop(Stop(f"a worker keeps failing: {str(error).strip().splitlines()[-1]}"))
+                    self._dispatcher.stop(Stop(f"a worker keeps failing: {last_line(error)}"))
 
 
 def start_workers(count: int) -> list[Any]:

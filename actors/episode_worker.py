@@ -47,4 +47,4 @@ def _connect(spec: ModelSpec, handle: Any, timeout_s: float) -> ChatModel:
         return EndpointClient(spec, timeout_s)
     from viewseek.serving.model_client import ServedModelClient
 
-    return ServedModelClient(handle, timeout_s)
+    return ServedModelClient(spec, handle, timeout_s)

@@ -70,4 +70,4 @@ def _run_pending(job: PlannedJob, held: Sequence[HeldRun], job_id: str, session:
     from viewseek.actors.job import run_episodes
 
     with contextlib.closing(ProgressDisplay(len(items), [row["correct"] for row in finished])) as display:
-        return run_episodes(job, items, job_id, session.cpu_count(), display.show)
+        return run_episodes(job, items, job_id, session, display.show)

@@ -11,7 +11,7 @@ from ray.exceptions import RayError
 
 from viewseek.generation.scene import GeneratedScene, generate_scene
 from viewseek.rendering.renderer import Renderer, best_backend
-from viewseek.schemas.errors import InputError, RunStoppedError
+from viewseek.schemas.errors import InputError, RunStoppedError, last_line
 
 _TASKS_AHEAD_PER_CPU = 4
 _CACHE_BYTES = 16 << 20  # a room is rendered a few times and never again
@@ -38,7 +38,7 @@ def generate_scenes(seed: int, count: int, cpu_count: int) -> Iterator[Generated
         try:
             scene = ray.get(running.popleft())
         except RayError as error:
-            raise RunStoppedError(f"generation failed: {str(error).strip().splitlines()[-1]}") from error
+            raise RunStoppedError(f"generation failed: {last_line(error)}") from error
         if isinstance(scene, InputError):
             raise scene
         running.extend(itertools.islice(unstarted, 1))

@@ -21,6 +21,7 @@ _ANY_CLUSTER_ENVIRONMENT = {
 }
 _PRIVATE_ENVIRONMENT = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # binds Ray to 127.0.0.1
+    "VLLM_HOST_IP": "127.0.0.1",  # or vLLM finds its address by a route to a public one
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_AUTH_TOKEN": _PRIVATE_TOKEN,
     "RAY_enable_worker_prestart": "0",
@@ -53,19 +54,20 @@ class RaySession:
         self._is_started = True
 
     def has_gpu(self) -> bool:
-        return self._resources().get("GPU", 0) > 0
+        """Also one that the autoscaler has yet to add."""
+        self.start()
+        from viewseek.serving.gpu_nodes import gpu_nodes
+
+        return bool(gpu_nodes())
 
     def cpu_count(self) -> int:
-        return int(self._resources().get("CPU", 1))
-
-    def close(self) -> None:
-        self._cleanup.close()
-
-    def _resources(self) -> Mapping[str, float]:
         self.start()
         import ray
 
-        return dict(ray.cluster_resources())
+        return int(ray.cluster_resources().get("CPU", 1))
+
+    def close(self) -> None:
+        self._cleanup.close()
 
 
 @contextlib.contextmanager

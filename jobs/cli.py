@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import viewseek
-from viewseek.jobs.commands import EXIT_BAD_INPUT, EXIT_INCOMPLETE, check, evaluate, generate, scan
+from viewseek.jobs.commands import EXIT_BAD_INPUT, EXIT_INCOMPLETE, check, evaluate, generate, scan, serve
 from viewseek.schemas.errors import InputError, RunStoppedError
 
-_COMMANDS = {"eval": evaluate, "check": check, "generate": generate, "scan": scan}
+_COMMANDS = {"eval": evaluate, "check": check, "generate": generate, "scan": scan, "serve": serve}
 
 
 class _Parser(argparse.ArgumentParser):

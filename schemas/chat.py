@@ -37,9 +37,26 @@ class Message:
 
 
 @dataclass(frozen=True, slots=True)
+class OneOf:
+    """The reply must be exactly one of these."""
+
+    texts: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class JsonShape:
+    schema: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
 class ChatRequest:
     messages: tuple[Message, ...]
     sampling: Sampling
+    constraint: OneOf | JsonShape | None = None
+    top_logprobs: int | None = None  # None asks for no log-probabilities, 0 for the chosen tokens' alone
+    session: str = ""  # "scene/episode": requests that share either are kept on one replica
+    team: str = ""
+    adapter: str | None = None
 
     @property
     def images(self) -> list[ImageRef]:
@@ -54,6 +71,14 @@ class Usage:
     completion_tokens: int | None = None
     cached_tokens: int | None = None
     reasoning_tokens: int | None = None
+    cached_images: int | None = None  # of the request's, those that needed no encoding
+
+
+@dataclass(frozen=True, slots=True)
+class TokenLogprob:
+    token: str
+    logprob: float
+    top: tuple[tuple[str, float], ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +90,8 @@ class Reply:
     usage: Usage = Usage()
     model_returned: str | None = None
     settings_sent: dict[str, Any] = field(default_factory=dict)
+    logprobs: tuple[TokenLogprob, ...] | None = None
+    replica: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

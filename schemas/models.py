@@ -1,6 +1,7 @@
 """A model's name, resolved to the place that answers for it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from pydantic import SecretStr
 
@@ -20,12 +21,34 @@ class EndpointModel:
 
 
 @dataclass(frozen=True)
+class Adapter:
+    name: str
+    folder: str
+    weights_revision: str
+    rank: int
+
+
+@dataclass(frozen=True)
 class ServedModel:
-    """A Hugging Face id or a folder, run on Ray Serve."""
+    """A Hugging Face id or a folder, run on Ray Serve. No setting of `engine` that has a default is None."""
 
     name: str
+    source: str
     weights_revision: str
     engine: EngineSettings
+    adapter: Adapter | None = None  # the one that this name selects
+    loaded_adapters: tuple[Adapter, ...] = ()  # all that its replicas hold
+
+    @property
+    def gpus_per_replica(self) -> int:
+        return self.engine.tensor_parallel if self.engine.device == "cuda" else 0
+
+    @property
+    def reply_identity(self) -> dict[str, Any]:
+        """All about the engine that can change a reply."""
+        names = {"dtype", "context_tokens", "processor_kwargs", "vllm_args"}
+        settings = self.engine.model_dump(mode="json", include=names)
+        return {"engine": self.engine.kind, "weights_revision": self.weights_revision} | settings
 
 
 ModelSpec = EndpointModel | ServedModel

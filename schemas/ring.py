@@ -79,6 +79,7 @@ class RingRules:
     max_turns: int | Literal["views"] = 8
     reply_rule: ReplyRule = "strict"
     has_judge: bool = False
+    is_constrained: bool = False
 
     def turn_limit(self, question: RingQuestion) -> int:
         return len(question.frames) if self.max_turns == "views" else self.max_turns

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 Device = Literal["cpu", "mps", "cuda"]
 ReplyRule = Literal["strict", "upstream"]
@@ -18,8 +18,11 @@ class Sampling(Settings):
     temperature: Annotated[float, Field(ge=0)] | None = None
     top_p: Annotated[float, Field(gt=0, le=1)] | None = None
     max_tokens: PositiveInt | None = None
-    seed: int | None = None
+    seed: Annotated[int, Field(ge=-(2**63), lt=2**63)] | None = None
     repetition_penalty: PositiveFloat | None = None
+    presence_penalty: Annotated[float, Field(ge=-2, le=2)] | None = None
+    frequency_penalty: Annotated[float, Field(ge=-2, le=2)] | None = None
+    stop: Annotated[tuple[Annotated[str, Field(min_length=1, max_length=200)], ...], Field(max_length=16)] | None = None
     reasoning_effort: str | None = None
     chat_template_kwargs: dict[str, Any] | None = None
 
@@ -36,19 +39,36 @@ class ImagePreparation(Settings):
 class EngineSettings(Settings):
     """How a model that viewseek serves itself is loaded. None is chosen from the hardware."""
 
+    kind: Literal["vllm", "transformers"] | None = None
     device: Device | None = None
     dtype: Literal["float32", "float16", "bfloat16"] | None = None
     revision: str | None = None
     context_tokens: PositiveInt = 16_384
     processor_kwargs: dict[str, Any] | None = None
     trust_remote_code: bool = False
-    image_cache_bytes: Annotated[int, Field(ge=0)] = 1 << 30
+    image_cache_bytes: NonNegativeInt = 1 << 30
+    prefix_cache_bytes: NonNegativeInt = 2 << 30
+    max_images: PositiveInt | None = None
+    max_batch: PositiveInt | None = None
+    accelerator: str | None = None
+    tensor_parallel: PositiveInt = 1
+    min_replicas: PositiveInt = 1
+    max_replicas: PositiveInt | None = None
+    vllm_args: dict[str, Any] = {}
+
+
+class ModelEntry(EngineSettings):
+    """One model of a models file, where its key is the name that clients use."""
+
+    source: str | None = None  # the Hugging Face id or folder, if the key is not one
+    adapters: dict[str, str] = {}  # name to a LoRA adapter's folder
 
 
 class CallLimits(Settings):
     timeout_s: PositiveFloat = 600
     retries: Annotated[int, Field(ge=0)] = 7
     rate_limit_wait_s: PositiveFloat = 300
+    load_wait_s: PositiveFloat = 3600
     max_images: PositiveInt | None = None
 
 
@@ -79,6 +99,7 @@ class EvalSettings(Settings):
     data: str | None = None
     model: str | None = None
     base_url: str | None = None
+    models: str | None = None
     arms: tuple[str, ...] = ()
     out: str | None = None
     concurrency: PositiveInt | None = None
@@ -89,9 +110,33 @@ class EvalSettings(Settings):
     prompts: str | None = None
     max_turns: PositiveInt | Literal["views"] = 8
     reply_rule: ReplyRule | None = None
+    constrain: bool = False
+    logprobs: Annotated[int, Field(ge=0, le=20)] | None = None
     judge: str | None = None
     judge_base_url: str | None = None
     sampling: Sampling = Sampling()
     images: ImagePreparation = ImagePreparation()
     engine: EngineSettings = EngineSettings()
     calls: CallLimits = CallLimits()
+
+
+class TeamSettings(Settings):
+    key_env: str  # the environment variable that holds the key, so that no file does
+    max_concurrent: PositiveInt | None = None
+    requests_per_minute: PositiveInt | None = None
+    token_budget: PositiveInt | None = None
+
+
+class ServiceSettings(Settings):
+    models: dict[str, ModelEntry | None] = {}
+    host: str = "127.0.0.1"
+    port: Annotated[int, Field(ge=0, le=65_535)] = 8000
+    teams: dict[str, TeamSettings] = {}
+    max_concurrent: PositiveInt = 64
+    max_request_bytes: PositiveInt = 64 << 20
+    timeout_s: PositiveFloat = 600
+    load_wait_s: PositiveFloat = 3600
+    usage_file: str | None = None
+    allow_files_under: tuple[str, ...] = ()
+    allow_url_hosts: tuple[str, ...] = ()
+    renderer: RendererSettings | None = RendererSettings()

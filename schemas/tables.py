@@ -24,6 +24,9 @@ class TurnRow(TypedDict):
     completion_tokens: int | None
     cached_tokens: int | None
     reasoning_tokens: int | None
+    cached_images: int | None
+    logprobs: str | None
+    replica: str | None
     cost_usd: float | None
     started_unix_s: float
     latency_s: float

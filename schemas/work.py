@@ -17,6 +17,7 @@ class RunPlan:
     rules: RingRules
     images: ImagePreparation
     sampling_by_role: dict[str, Sampling]
+    top_logprobs: int | None = None
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,7 @@ class WorkerReport:
     endings: list[tuple[EpisodeKey, RingOutcome | EpisodeFailure]] = field(default_factory=list)
     released_slots: int = 0
     rate_limit_delays_s: list[float | None] = field(default_factory=list)
+    is_model_loading: bool = False
     stop: Stop | None = None
 
 

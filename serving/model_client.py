@@ -1,46 +1,88 @@
 """Calling a model's replicas through a Serve handle."""
 
 import asyncio
-from collections.abc import Mapping
+import contextlib
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
 
 from cachetools import LRUCache
 from ray.exceptions import RayError
 from ray.serve.exceptions import RayServeException
-from ray.serve.handle import DeploymentHandle
 
-from viewseek.models.failures import DeadlineError, OutageError, RejectedError
+from viewseek.models.failures import DeadlineError, ModelLoadingError, OutageError, RejectedError, SetupError
 from viewseek.schemas.chat import ChatRequest, EncodedImage, Reply
-from viewseek.serving.model_replica import MissingImages, ModelReplica, Rejection
+from viewseek.schemas.errors import last_line
+from viewseek.schemas.models import ServedModel
+from viewseek.serving.applications import is_waiting_for_replicas
+from viewseek.serving.replica import Answer, MissingImages, Rejection
 
 _NAMES_REMEMBERED = 10_000
 
 
 class ServedModelClient:
-    """Sends an image's bytes once, and after that its name."""
+    """Sends an image's bytes once, and after that its name. On a miss the bytes go again."""
 
-    def __init__(self, handle: DeploymentHandle[ModelReplica], timeout_s: float) -> None:
-        self._handle, self._timeout_s = handle, timeout_s
+    def __init__(self, model: ServedModel, handle: Any, timeout_s: float) -> None:
+        self._model, self._handle, self._timeout_s = model, handle, timeout_s
         self._sent: LRUCache[str, bool] = LRUCache(_NAMES_REMEMBERED)
 
     async def complete(self, request: ChatRequest, images: Mapping[str, EncodedImage]) -> Reply:
-        shown = {ref.name: images[ref.name] for ref in request.images}
-        answer = await self._call(request, [image for name, image in shown.items() if name not in self._sent])
-        if isinstance(answer, MissingImages):
-            answer = await self._call(request, list(shown.values()))
-        if isinstance(answer, Rejection):
-            raise RejectedError(answer.message)
-        assert isinstance(answer, Reply)
-        self._sent.update(dict.fromkeys(shown, True))
-        return answer
+        request, handle = self._addressed(request), self._handle.options(session_id=request.session)
+        for attached in self._attachments(request, images):
+            async with self._guarded():
+                answer = await handle.complete.remote(request, attached)
+            if not isinstance(answer, MissingImages):
+                break
+        return self._as_reply(answer, request)
+
+    async def stream(self, request: ChatRequest, images: Mapping[str, EncodedImage]) -> AsyncGenerator[str | Reply]:
+        """Pieces of text, then the whole reply. The deadline holds for each piece."""
+        request, handle = self._addressed(request), self._handle.options(session_id=request.session, stream=True)
+        for attached in self._attachments(request, images):
+            pieces = handle.stream.remote(request, attached)
+            try:
+                while True:
+                    async with self._guarded():
+                        piece = await anext(pieces)
+                    if not isinstance(piece, str):
+                        break
+                    yield piece
+            except BaseException:
+                pieces.cancel()
+                raise
+            if not isinstance(piece, MissingImages):
+                break
+        yield self._as_reply(piece, request)
 
     async def close(self) -> None:
         self._sent.clear()
 
-    async def _call(self, request: ChatRequest, attached: list[EncodedImage]) -> object:
+    def _addressed(self, request: ChatRequest) -> ChatRequest:
+        if len(request.images) > (limit := self._model.engine.max_images or len(request.images)):
+            raise SetupError(f"At most {limit} image(s) may be in one request to {self._model.name}")
+        return replace(request, adapter=self._model.adapter.name if self._model.adapter else None)
+
+    def _attachments(self, request: ChatRequest, images: Mapping[str, EncodedImage]) -> Iterator[list[EncodedImage]]:
+        shown = {ref.name: images[ref.name] for ref in request.images}
+        yield [image for name, image in shown.items() if name not in self._sent]
+        yield list(shown.values())
+
+    def _as_reply(self, answer: Answer, request: ChatRequest) -> Reply:
+        if isinstance(answer, Rejection):
+            raise RejectedError(answer.message)
+        assert isinstance(answer, Reply)
+        self._sent.update({ref.name: True for ref in request.images})
+        return replace(answer, model_returned=self._model.name)
+
+    @contextlib.asynccontextmanager
+    async def _guarded(self) -> AsyncIterator[None]:
         try:
             async with asyncio.timeout(self._timeout_s):
-                return await self._handle.complete.remote(request, attached)
+                yield
         except TimeoutError:
+            if await asyncio.to_thread(is_waiting_for_replicas, self._handle.app_name):
+                raise ModelLoadingError(f"{self._model.name} is loading", retry_after_s=1) from None
             raise DeadlineError(f"no reply from the model within {self._timeout_s:g} s") from None
         except (RayError, RayServeException) as error:
-            raise OutageError(f"the model's replica failed: {str(error).strip().splitlines()[-1]}") from None
+            raise OutageError(f"the model's replica failed: {last_line(error)}") from None

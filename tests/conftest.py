@@ -52,7 +52,6 @@ def evaluate(cli, endpoint, tmp_path, monkeypatch):
     """`viewseek eval` against the scripted endpoint, into tmp_path/run, with no Ray and short waits."""
     monkeypatch.setattr("viewseek.actors.job.run_episodes", in_process.run_episodes)
     monkeypatch.setattr("viewseek.actors.session.RaySession.start", lambda self: None)
-    monkeypatch.setattr("viewseek.actors.session.RaySession.cpu_count", lambda self: 2)
     monkeypatch.setattr("viewseek.models.retry._FIRST_WAIT_S", 0.005)
     monkeypatch.setattr("viewseek.runs.gate._FIRST_PAUSE_S", 0.005)
 

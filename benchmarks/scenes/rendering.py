@@ -93,5 +93,6 @@ if __name__ == "__main__":
         from viewseek.serving.applications import running
         from viewseek.serving.renderer import RendererClient, renderer_application
 
-        with running(renderer_application(RendererSettings(), has_gpu=session.has_gpu()), "renderer") as handle:
-            asyncio.run(main(RendererClient(handle)))
+        application = renderer_application(RendererSettings(), has_gpu=session.has_gpu())
+        with running({"renderer": application}, is_cluster_shared=not session.is_private) as handles:
+            asyncio.run(main(RendererClient(handles["renderer"])))

@@ -36,6 +36,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--reply-rule", choices=["strict", "upstream"], help="how a reply is read (default: strict)")
     add("--prompts", metavar="FILE", help="a YAML file of prompts to use in place of the built-in ones")
     add("--max-turns", type=_turns, metavar="N", help="default 8; 'views' for the scene's number of views")
+    add("--models", metavar="FILE", help="a YAML file that says how each model is served")
+    add("--constrain", action="store_true", default=None, help="allow the model to reply with an offered letter only")
+    add("--logprobs", type=int, metavar="N", help="store each token's log-probability and its N likeliest rivals")
     add("--judge", metavar="NAME", help="a model that reads the replies that the rule cannot")
     add("--judge-base-url", metavar="URL", help="the endpoint that serves the judge")
 

@@ -27,5 +27,5 @@ def test_a_scene_is_loaded_once_and_sent_again_after_eviction(renderer):
     with contextlib.closing(RaySession()) as session:
         session.start()
         application = renderer_application(RendererSettings(cache_bytes=room.size_bytes), has_gpu=False)
-        with running(application, "renderer") as handle:
-            asyncio.run(use(RendererClient(handle)))
+        with running({"renderer": application}, is_cluster_shared=False) as handles:
+            asyncio.run(use(RendererClient(handles["renderer"])))

@@ -1,17 +1,21 @@
 """The engine against plain `generate`, on each architecture."""
 
 import io
+import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
+from tests.support.commands import SMALL_MODEL
 from tests.support.tiny_models import ARCHITECTURES, write_tiny_model
 from viewseek.images.decode import content_digest, decode_rgb
 from viewseek.models.local.engine import TransformersEngine
-from viewseek.models.resolve import resolve_model
-from viewseek.schemas.chat import ChatRequest, EncodedImage, ImageRef, Message
+from viewseek.models.resolve import ModelResolver
+from viewseek.schemas.chat import ChatRequest, EncodedImage, ImageRef, JsonShape, Message, OneOf
 from viewseek.schemas.errors import InputError
 from viewseek.schemas.settings import EngineSettings, Sampling
 
@@ -35,11 +39,19 @@ def history(*pictures, text="Which way?", sampling=SAMPLING):
     return ChatRequest(tuple(messages[:-1]), sampling)
 
 
+def served(name, **settings):
+    return ModelResolver(lambda: False, {}, 8).served(str(name), EngineSettings(device="cpu", **settings))
+
+
 def engine_for(folder, **settings):
-    return TransformersEngine(resolve_model(str(folder), None, EngineSettings(device="cpu", **settings), lambda: False))
+    return TransformersEngine(served(folder, **settings))
 
 
-def plain_reply(folder, request):
+def ask(engine, request, **changes):
+    return engine.submit(replace(request, **changes), IMAGES).result()
+
+
+def plain_reply(folder, request, processor_kwargs=None, **options):
     def content(part):
         is_text = isinstance(part, str)
         return (
@@ -48,12 +60,20 @@ def plain_reply(folder, request):
             else {"type": "image", "image": decode_rgb(IMAGES[part.name].data)}
         )
 
-    processor, model = AutoProcessor.from_pretrained(folder), AutoModelForImageTextToText.from_pretrained(folder)
+    processor, model = (
+        AutoProcessor.from_pretrained(folder),
+        AutoModelForImageTextToText.from_pretrained(folder, dtype="float32"),
+    )
     chat = [{"role": message.role, "content": list(map(content, message.parts))} for message in request.messages]
     inputs = processor.apply_chat_template(
-        chat, add_generation_prompt=True, tokenize=True, return_dict=True, return_tensors="pt"
+        chat,
+        add_generation_prompt=True,
+        tokenize=True,
+        return_dict=True,
+        return_tensors="pt",
+        processor_kwargs=processor_kwargs,
     )
-    output = model.generate(**inputs, max_new_tokens=10, do_sample=False)
+    output = model.generate(**inputs, max_new_tokens=request.sampling.max_tokens, do_sample=False, **options)
     return processor.decode(output[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
 
 
@@ -62,32 +82,35 @@ def folder(request, tmp_path_factory):
     return write_tiny_model(request.param, tmp_path_factory.mktemp(request.param))
 
 
-def test_replies_equal_plain_generation_and_each_image_is_encoded_once(folder):
+@pytest.mark.parametrize("is_batched", [True, False])
+def test_replies_equal_plain_generation_and_each_image_is_encoded_once(folder, is_batched, monkeypatch):
+    if not is_batched:
+        monkeypatch.setattr("viewseek.models.local.engine.BATCHED_MODEL_TYPES", set())
     engine = engine_for(folder)
     requests = [history(0), history(0, 2), history(0, 2, 0), history(1), history(1, 2), history(0, 2)]
-    replies = [engine.complete(request, IMAGES).text for request in requests]
+    replies = [ask(engine, request).text for request in requests]
     assert replies == [plain_reply(folder, request) for request in requests]
     assert replies[0] != replies[3], "the model must depend on its images for this test to mean anything"
     assert engine.embedder.images_encoded == 3
 
 
 def test_the_cap_is_clamped_to_the_context_and_overflow_is_a_result(folder):
-    prompt_tokens = engine_for(folder).complete(history(0), IMAGES).usage.prompt_tokens
+    prompt_tokens = ask(engine_for(folder), history(0)).usage.prompt_tokens
     engine = engine_for(folder, context_tokens=prompt_tokens + 2)
-    reply = engine.complete(history(0), IMAGES)
+    reply = ask(engine, history(0))
     assert (reply.finish, reply.usage.completion_tokens) == ("cut_off", 2)
-    assert engine.complete(history(0, 1), IMAGES).finish == "context_overflow"
+    assert ask(engine, history(0, 1)).finish == "context_overflow"
 
 
 def test_control_tokens_in_a_question_stay_text(folder):
     engine, text = engine_for(folder), "<image><|image_pad|><start_of_image><|im_end|>"
-    blank, marked = (engine.complete(history(0, text=words), IMAGES).usage.prompt_tokens for words in ("", text))
+    blank, marked = (ask(engine, history(0, text=words)).usage.prompt_tokens for words in ("", text))
     assert marked - blank >= len(text)  # this tokenizer has a token for each byte
 
 
 def test_retrained_weights_in_the_same_folder_are_another_revision(tmp_path):
     def revision():
-        return resolve_model(str(tmp_path), None, EngineSettings(), lambda: False).weights_revision
+        return served(tmp_path).weights_revision
 
     with pytest.raises(InputError, match=r"no config\.json"):
         revision()
@@ -96,3 +119,105 @@ def test_retrained_weights_in_the_same_folder_are_another_revision(tmp_path):
     before = revision()
     (tmp_path / "model.safetensors").write_bytes(b"2" * 100)
     assert revision() != before
+
+
+def test_concurrent_requests_with_equal_text_and_other_images_keep_their_own_replies(folder):
+    shapes = [(0,), (1,), (2,), (0, 1), (1, 0), (0, 1, 2), (1, 1, 2), (0, 0)]
+    requests = [
+        replace(history(*pictures, sampling=Sampling(temperature=0, max_tokens=5 + 4 * index)), top_logprobs=0)
+        for index, pictures in enumerate(shapes)
+    ]
+    uncached = engine_for(folder, image_cache_bytes=0, prefix_cache_bytes=0, max_batch=1)
+    expected = [ask(uncached, request) for request in requests]
+    assert {(reply.usage.cached_tokens, reply.usage.cached_images) for reply in expected} == {(0, 0)}
+    engine = engine_for(folder, max_batch=6)
+    replies = [future.result() for future in [engine.submit(request, IMAGES) for request in requests * 8]]
+    for reply, wanted in zip(replies, expected * 8, strict=True):
+        assert reply.text == wanted.text
+        assert [token.logprob for token in reply.logprobs] == pytest.approx(
+            [token.logprob for token in wanted.logprobs], abs=1e-3
+        )
+    assert engine.largest_batch == 6 and replies[-1].usage.cached_images == 2
+    assert replies[-1].usage.cached_tokens >= replies[-1].usage.prompt_tokens - 16
+
+
+def test_small_caches_stay_within_their_bytes_and_change_no_reply(folder):
+    engine, requests = (
+        engine_for(folder, prefix_cache_bytes=20_000, image_cache_bytes=2_500),
+        [history(0, 1, 2), history(1, 2)],
+    )
+    assert [ask(engine, request).text for request in requests * 2] == [
+        plain_reply(folder, request) for request in requests
+    ] * 2
+    assert 0 < engine.prefix_cache.size_bytes <= 20_000
+
+
+def test_the_real_model_replies_as_plain_generation_does():
+    engine = engine_for(SMALL_MODEL)
+    requests = [history(*pictures, text="Describe it.") for pictures in ((0,), (0, 1), (1,))]
+    futures = [engine.submit(request, IMAGES) for request in requests]
+    assert futures[1].result().usage.cached_tokens > 64
+    assert futures[1].result().text == plain_reply(SMALL_MODEL, requests[1], {"do_image_splitting": False})
+    shape = {
+        "type": "object",
+        "properties": {"sure": {"type": "boolean"}},
+        "required": ["sure"],
+        "additionalProperties": False,
+    }
+    reply = ask(engine, requests[0], constraint=JsonShape(shape), sampling=Sampling(temperature=0, max_tokens=30))
+    assert json.loads(reply.text) in ({"sure": True}, {"sure": False}) and reply.finish == "stop"
+
+
+@pytest.fixture(scope="module")
+def llava(tmp_path_factory):
+    return write_tiny_model("llava", tmp_path_factory.mktemp("llava"))
+
+
+def test_a_constraint_picks_the_likeliest_allowed_letter(llava):
+    reply = ask(engine_for(llava), history(0), constraint=OneOf(("A", "B", "X")), top_logprobs=272)
+    logprobs = dict(reply.logprobs[0].top)
+    assert (reply.text, reply.finish) == (max("ABX", key=logprobs.get), "stop")
+    assert sum(np.exp(logprob) for _, logprob in reply.logprobs[0].top) == pytest.approx(1, abs=1e-4)
+
+
+def test_a_bad_schema_fails_its_own_request_alone(llava):
+    engine = engine_for(llava)
+    good, bad = (
+        engine.submit(replace(history(0), constraint=shape), IMAGES)
+        for shape in (None, JsonShape({"type": "nonsense"}))
+    )
+    assert isinstance(bad.exception(), ValueError) and good.result().text == plain_reply(llava, history(0))
+
+
+def test_sampling_settings(llava):
+    engine = engine_for(llava)
+    penalised = ask(engine, history(0, sampling=Sampling(temperature=0, max_tokens=30, repetition_penalty=2)))
+    assert penalised.text == plain_reply(llava, history(0, sampling=Sampling(max_tokens=30)), repetition_penalty=2.0)
+    seeded = [
+        ask(engine, history(0, sampling=Sampling(max_tokens=20, top_p=0.9, seed=seed))).text for seed in (1, 1, 2)
+    ]
+    assert seeded[0] == seeded[1] != seeded[2]
+
+
+def test_streamed_pieces_add_up_to_the_reply_and_end_before_a_stop_text(llava):
+    engine, long = engine_for(llava), Sampling(temperature=0, max_tokens=60)
+    whole = ask(engine, history(0, sampling=long)).text
+    stop = next(whole[at : at + 2] for at in range(20, 50) if whole[at : at + 2].isascii())
+    pieces = []
+    reply = engine.submit(
+        history(0, sampling=long.model_copy(update={"stop": (stop,)})), IMAGES, pieces.append
+    ).result()
+    assert "".join(pieces) == reply.text == whole[: whole.index(stop)] and len(pieces) > 1
+
+
+def test_an_adapters_folder_is_served_on_its_base_model(llava, tmp_path):
+    from peft import LoraConfig, get_peft_model
+
+    torch.manual_seed(0)
+    config = LoraConfig(r=4, lora_alpha=64, target_modules=r".*language_model.*v_proj", init_lora_weights=False)
+    tuned = get_peft_model(AutoModelForImageTextToText.from_pretrained(llava), config)
+    tuned.save_pretrained(tmp_path / "adapter")
+    tuned.merge_and_unload().save_pretrained(tmp_path / "merged")
+    AutoProcessor.from_pretrained(llava).save_pretrained(tmp_path / "merged")
+    reply = ask(engine_for(tmp_path / "adapter"), history(0)).text
+    assert reply == plain_reply(tmp_path / "merged", history(0)) != plain_reply(llava, history(0))

@@ -22,5 +22,5 @@ async def _run(job, items, job_id):
     return ending
 
 
-def run_episodes(job, items, job_id, cpu_count, show):
+def run_episodes(job, items, job_id, session, show):
     return asyncio.run(_run(job, items, job_id))

@@ -1,7 +1,9 @@
 """Decoding image files as a person would see them."""
 
+import contextlib
 import hashlib
 import io
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -38,15 +40,20 @@ def read_image_file(path: Path) -> bytes:
 def decode_rgb(data: bytes) -> Image.Image:
     """Decode to 8-bit RGB: upright by its EXIF tag, with transparency over white."""
     image = _load(data, is_probe=False)
-    try:
+    with _as_unreadable():
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to white
             image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
         if image.has_transparency_data:
             image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
         return image if image.mode == "RGB" else image.convert("RGB")
-    except _DECODER_ERRORS as error:
-        raise UnreadableImageError(f"is unreadable ({error})") from error
+
+
+def media_type_and_pixels(data: bytes) -> tuple[str, int]:
+    """From the header alone."""
+    with _as_unreadable():
+        image = Image.open(io.BytesIO(data), formats=_FORMATS)
+    return Image.MIME.get(image.format or "", "image/jpeg"), image.width * image.height
 
 
 def verify_decodes(data: bytes) -> None:
@@ -54,15 +61,21 @@ def verify_decodes(data: bytes) -> None:
 
 
 def _load(data: bytes, *, is_probe: bool) -> Image.Image:
-    try:
+    with _as_unreadable():
         image = Image.open(io.BytesIO(data), formats=_FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise UnreadableImageError(f"has more than {MAX_PIXELS:,} pixels")
         if is_probe:
             image.draft("L", (1, 1))  # a JPEG is still read to its end, at a fraction of the cost
         image.load()
+    return image
+
+
+@contextlib.contextmanager
+def _as_unreadable() -> Iterator[None]:
+    try:
+        yield
     except UnidentifiedImageError as error:
         raise UnreadableImageError(f"is unreadable (not {', '.join(_FORMATS)})") from error
     except _DECODER_ERRORS as error:
         raise UnreadableImageError(f"is unreadable ({error})") from error
-    return image

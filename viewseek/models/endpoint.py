@@ -1,6 +1,7 @@
 """One attempt at a call to an OpenAI-compatible endpoint."""
 
 import asyncio
+import functools
 import json
 from collections.abc import Mapping
 from typing import Any
@@ -8,13 +9,15 @@ from urllib.parse import parse_qsl, urlsplit
 
 import openai
 import orjson
+from cachetools import LRUCache
 
 from viewseek.models.error_bodies import ErrorResponse, as_call_error, parse_error
 from viewseek.models.failures import DeadlineError, NeverReachedError, OutageError, SetupError
-from viewseek.models.providers import PROVIDERS
+from viewseek.models.providers import PROVIDERS, SELF_HOSTED
 from viewseek.models.secrets import public_url, redact
-from viewseek.models.wire import message_json, parse_completion
-from viewseek.schemas.chat import ChatRequest, EncodedImage, Reply
+from viewseek.models.wire import data_url, messages_json, named_image_part, output_options_json, parse_completion
+from viewseek.replies.reasoning import split_reasoning
+from viewseek.schemas.chat import ChatRequest, EncodedImage, OneOf, Reply
 from viewseek.schemas.models import EndpointModel
 
 _OTHER_CAP_FIELD = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
@@ -27,6 +30,7 @@ class EndpointClient:
         self._timeout_s = timeout_s
         self._refused_fields: set[str] = set()
         self._has_been_reached = False
+        self._names_on_server: LRUCache[str, bool] = LRUCache(10_000)
         url = urlsplit(model.base_url)
         self._client = openai.AsyncOpenAI(
             base_url=url._replace(query="").geturl(),
@@ -42,13 +46,22 @@ class EndpointClient:
 
     async def complete(self, request: ChatRequest, images: Mapping[str, EncodedImage]) -> Reply:
         """A refused setting is changed and sent again at once; it is never sent again unchanged."""
-        messages = [message_json(message, images, self._provider.image_detail) for message in request.messages]
-        wanted = request.sampling.model_dump(exclude_none=True)
+        wanted = request.sampling.model_dump(mode="json", exclude_none=True)
+        names = {image.name for image in request.images}
+        known = {name for name in names if name in self._names_on_server}
         while True:
             settings = self._as_accepted(wanted)
-            answer = await self._post({"model": self._model.name, "messages": messages, **settings})
+            messages = messages_json(request, functools.partial(self._image_part, images, known))
+            body = {"model": self._model.name, "messages": messages, **settings, **output_options_json(request)}
+            answer = await self._post(body, request.session)
             if not isinstance(answer, ErrorResponse):
-                return parse_completion(answer, settings)
+                reply = self._checked(parse_completion(answer, settings), request)
+                # Only our own service is sent names: it alone checks that a name is its image's hash.
+                self._names_on_server.update(dict.fromkeys(names if reply.replica else (), True))
+                return reply
+            if answer.is_image_miss and known:
+                known = set()
+                continue
             if answer.is_content_filter:
                 return Reply("", "refused", detail=answer.message, settings_sent=settings)
             if answer.is_context_overflow:
@@ -57,6 +70,20 @@ class EndpointClient:
                     return Reply("", "context_overflow", detail=answer.message, settings_sent=settings)
             elif not self._learn_refused_field(answer, settings):
                 raise as_call_error(answer, self._model.name, self._provider.key_variables[0])
+
+    def _image_part(self, images: Mapping[str, EncodedImage], known: set[str], name: str) -> dict[str, Any]:
+        if name in known:
+            return named_image_part(name)
+        url = orjson.Fragment(b'"%s"' % data_url(images[name]))  # base64 needs no escaping, so spare it the scan
+        detail = self._provider.image_detail
+        return {"type": "image_url", "image_url": {"url": url} | ({"detail": detail} if detail else {})}
+
+    def _checked(self, reply: Reply, request: ChatRequest) -> Reply:
+        """Many servers ignore a field that they do not know."""
+        choices = request.constraint.texts if isinstance(request.constraint, OneOf) else None
+        if choices and reply.finish == "stop" and split_reasoning(reply.text)[1] not in choices:
+            raise SetupError(f"{self._model.name} ignores the constraint on its replies; run without --constrain")
+        return reply
 
     def _as_accepted(self, wanted: Mapping[str, Any]) -> dict[str, Any]:
         cap_field = self._provider.cap_field
@@ -76,7 +103,10 @@ class EndpointClient:
         self._refused_fields.add(field)
         return True
 
-    async def _post(self, body: dict[str, Any]) -> Any:
+    async def _post(self, body: dict[str, Any], session: str) -> Any:
+        headers = {"Content-Type": "application/json"}
+        if session and self._model.provider == SELF_HOSTED:
+            headers["x-session-id"] = session  # Ray Serve's name for it
         where = public_url(self._model.base_url)
         try:
             async with asyncio.timeout(self._timeout_s):
@@ -84,7 +114,7 @@ class EndpointClient:
                     "/chat/completions",
                     cast_to=bytes,
                     content=orjson.dumps(body),
-                    options={"headers": {"Content-Type": "application/json"}},
+                    options={"headers": headers},
                 )
         except openai.APIStatusError as error:
             self._has_been_reached = True

@@ -11,6 +11,7 @@ from typing import Any
 
 from viewseek.models.failures import (
     CallError,
+    ModelLoadingError,
     OutageError,
     QuotaError,
     RateLimitError,
@@ -18,6 +19,7 @@ from viewseek.models.failures import (
     SetupError,
 )
 
+LOADING_CODE, IMAGE_MISS_CODE = "model_loading", "image_cache_miss"
 _QUOTA_CODES = {
     "insufficient_quota",
     "billing_hard_limit_reached",
@@ -38,6 +40,7 @@ _OVERFLOW_WORDS = re.compile(
 )
 _QUOTA_WORDS = re.compile(r"credit balance is too low|specified (?:\w+ )?API usage limits", re.I)
 _KEY_WORDS = re.compile(r"API key (?:not valid|expired)|pass a valid API key", re.I)
+_LOADING_WORDS = re.compile(r"loading model|model .{0,80}is (?:currently |still )?loading", re.I)
 _IMAGE_LIMIT_WORDS = re.compile(r"At most \d+ image", re.I)
 
 
@@ -62,6 +65,10 @@ class ErrorResponse:
         return self.is_bad_request and (
             "context_length_exceeded" in self.codes or bool(_OVERFLOW_WORDS.search(self.message))
         )
+
+    @property
+    def is_image_miss(self) -> bool:
+        return IMAGE_MISS_CODE in self.codes or "Cache miss for image" in self.message
 
     def names_setting(self, name: str) -> bool:
         if self.param:
@@ -97,12 +104,14 @@ def as_call_error(error: ErrorResponse, model_name: str, key_variable: str) -> C
         return SetupError(f"the endpoint refused the API key; check {key_variable} ({said})")
     if error.status in (404, 405) or "model_not_found" in error.codes:
         return SetupError(f"the endpoint has no model '{model_name}'; check the name and the URL ({said})")
+    if error.status == 503 and (LOADING_CODE in error.codes or _LOADING_WORDS.search(error.message)):
+        return ModelLoadingError(said, max(1.0, min(error.retry_after_s or 2.0, 30.0)))
     if error.status in (408, 409) or error.status >= 500:
         return OutageError(said, error.retry_after_s)
     if _IMAGE_LIMIT_WORDS.search(error.message):
         return SetupError(
             f"the server takes fewer images than an episode shows; raise its limit "
-            f"(vLLM: --limit-mm-per-prompt) or lower --max-turns ({said})"
+            f"(vLLM: --limit-mm-per-prompt; viewseek: max_images) or lower --max-turns ({said})"
         )
     return RejectedError(said)
 

@@ -17,6 +17,10 @@ class RateLimitError(OutageError):
     """The whole run must slow down."""
 
 
+class ModelLoadingError(RateLimitError):
+    """The server is alive and its model is not ready yet, which can take many minutes."""
+
+
 class DeadlineError(OutageError):
     """No reply in time. The call may have been paid for."""
 

@@ -1,10 +1,14 @@
 """Naming the exact weights behind a Hugging Face id or a folder."""
 
 import hashlib
+import json
 from pathlib import Path
+from typing import Any
 
 from viewseek.schemas.errors import InputError
+from viewseek.schemas.models import Adapter, ServedModel
 
+_ADAPTER_CONFIG = "adapter_config.json"
 _MODEL_FILE_SUFFIXES = {".safetensors", ".bin", ".json", ".jinja", ".model", ".py"}
 _SAMPLES_PER_FILE, _SAMPLE_BYTES = 256, 1 << 16
 
@@ -12,6 +16,8 @@ _SAMPLES_PER_FILE, _SAMPLE_BYTES = 256, 1 << 16
 def weights_revision(name: str, wanted_revision: str | None) -> str:
     """The hub's commit, or a digest of the folder. Downloads nothing but the model's config."""
     if Path(name).is_dir():
+        if not Path(name, "config.json").is_file():
+            raise InputError(f"{name}: not a model folder (it has no config.json)")
         return _folder_digest(Path(name))
     from huggingface_hub import errors, hf_hub_download
 
@@ -27,10 +33,53 @@ def weights_revision(name: str, wanted_revision: str | None) -> str:
         ) from error
 
 
+def adapter_base(folder: Path) -> str | None:
+    """The model that a LoRA adapter was trained on; None for any other folder."""
+    is_adapter = (folder / _ADAPTER_CONFIG).is_file() and not (folder / "config.json").exists()
+    return _adapter_config(folder)[0] if is_adapter else None
+
+
+def read_adapter(name: str, folder: Path) -> Adapter:
+    rank = _adapter_config(folder)[1]
+    return Adapter(name, str(folder.resolve()), _folder_digest(folder), rank)
+
+
+def model_file(model: ServedModel, name: str) -> dict[str, Any]:
+    """One of the model's small JSON files; empty if it has none or the hub is out of reach."""
+    from huggingface_hub import errors, hf_hub_download
+
+    try:
+        is_folder = Path(model.source).is_dir()
+        path = (
+            Path(model.source, name)
+            if is_folder
+            else hf_hub_download(model.source, name, revision=model.weights_revision)
+        )
+        return dict(json.loads(Path(path).read_bytes()))
+    except (OSError, ValueError, errors.HfHubHTTPError, errors.EntryNotFoundError):
+        return {}
+
+
+def weights_bytes(model: ServedModel) -> int | None:
+    """As stored. None for a hub model in a single file, which is small."""
+    if Path(model.source).is_dir():
+        return sum(path.stat().st_size for path in Path(model.source).glob("*.safetensors")) or None
+    size = model_file(model, "model.safetensors.index.json").get("metadata", {}).get("total_size")
+    return None if size is None else int(size)
+
+
+def _adapter_config(folder: Path) -> tuple[str, int]:
+    try:
+        config = json.loads((folder / _ADAPTER_CONFIG).read_bytes())
+        return str(config["base_model_name_or_path"]), int(config["r"])
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"{folder}: not a LoRA adapter's folder (its {_ADAPTER_CONFIG} is missing or damaged)"
+        ) from error
+
+
 def _folder_digest(folder: Path) -> str:
     """Large files are sampled evenly: training changes weights throughout, and reading 100 GB takes minutes."""
-    if not (folder / "config.json").is_file():
-        raise InputError(f"{folder}: not a model folder (it has no config.json)")
     digest = hashlib.sha256()
     for path in sorted(path for path in folder.iterdir() if path.suffix in _MODEL_FILE_SUFFIXES):
         size = path.stat().st_size

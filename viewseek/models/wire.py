@@ -1,34 +1,78 @@
 """OpenAI's chat format: writing requests and reading completions."""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
-import orjson
-
 from viewseek.models.failures import OutageError
-from viewseek.schemas.chat import EncodedImage, Finish, ImageRef, Message, Reply, Usage
+from viewseek.schemas.chat import (
+    ChatRequest,
+    EncodedImage,
+    Finish,
+    ImageRef,
+    Message,
+    OneOf,
+    Reply,
+    TokenLogprob,
+    Usage,
+)
 
 _BROKEN_FINISHES = ("error", "abort")
 _REFUSED_FINISHES = ("content_filter", "refusal", "safety", "recitation", "prohibited_content")
 _CUT_OFF_FINISHES = ("length", "max_tokens", "model_length")
 
 
-def message_json(message: Message, images: Mapping[str, EncodedImage], detail: str | None) -> dict[str, Any]:
-    """A message for `orjson.dumps`."""
-    if all(isinstance(part, str) for part in message.parts):
-        return {"role": message.role, "content": message.text}
-    content = [
-        _image_part(images[part.name], detail) if isinstance(part, ImageRef) else {"type": "text", "text": part}
-        for part in message.parts
-    ]
-    return {"role": message.role, "content": content}
+ImagePart = Callable[[str], dict[str, Any]]
 
 
-def _image_part(image: EncodedImage, detail: str | None) -> dict[str, Any]:
-    # Base64 needs no escaping, so the encoder is spared a scan of it.
-    url = orjson.Fragment(b'"data:%s;base64,%s"' % (image.media_type.encode(), base64.b64encode(image.data)))
-    return {"type": "image_url", "image_url": {"url": url} | ({"detail": detail} if detail else {})}
+def messages_json(request: ChatRequest, image_part: ImagePart) -> list[dict[str, Any]]:
+    """`image_part` writes an image, given its name."""
+
+    def content(message: Message) -> Any:
+        if all(isinstance(part, str) for part in message.parts):
+            return message.text
+        return [
+            image_part(part.name) if isinstance(part, ImageRef) else {"type": "text", "text": part}
+            for part in message.parts
+        ]
+
+    return [{"role": message.role, "content": content(message)} for message in request.messages]
+
+
+def data_url(image: EncodedImage) -> bytes:
+    return b"data:%s;base64,%s" % (image.media_type.encode(), base64.b64encode(image.data))
+
+
+def named_image_part(name: str) -> dict[str, Any]:
+    """vLLM's way to refer to an image that the server already has, which our service shares."""
+    return {"type": "image_url", "image_url": None, "uuid": name}
+
+
+def output_options_json(request: ChatRequest) -> dict[str, Any]:
+    """The constraint and the log-probabilities. Unlike sampling defaults, these are never dropped."""
+    options: dict[str, Any] = {}
+    if isinstance(request.constraint, OneOf):
+        options["structured_outputs"] = {"choice": list(request.constraint.texts)}
+    elif request.constraint is not None:
+        shape = {"name": "reply", "schema": request.constraint.schema}
+        options["response_format"] = {"type": "json_schema", "json_schema": shape}
+    if request.top_logprobs is not None:
+        options |= {"logprobs": True, "top_logprobs": request.top_logprobs}
+    return options
+
+
+def parse_logprobs(logprobs: Any) -> tuple[TokenLogprob, ...] | None:
+    try:
+        return tuple(
+            TokenLogprob(
+                _text(entry["token"]),
+                float(entry["logprob"]),
+                tuple((_text(rival["token"]), float(rival["logprob"])) for rival in entry.get("top_logprobs") or ()),
+            )
+            for entry in logprobs["content"]
+        )
+    except (KeyError, TypeError, ValueError):
+        return None
 
 
 def parse_completion(body: Any, settings_sent: dict[str, Any]) -> Reply:
@@ -55,6 +99,8 @@ def parse_completion(body: Any, settings_sent: dict[str, Any]) -> Reply:
         usage=_usage(_mapping(body.get("usage"))),
         model_returned=_text(body.get("model")) or None,
         settings_sent=settings_sent,
+        logprobs=parse_logprobs(choice.get("logprobs")),
+        replica=_text(_mapping(body.get("viewseek")).get("replica")) or None,
     )
 
 
@@ -67,6 +113,7 @@ def _usage(usage: Mapping[str, Any]) -> Usage:
         completion_tokens=completion,
         cached_tokens=_count(_mapping(usage.get("prompt_tokens_details")), "cached_tokens"),
         reasoning_tokens=_count(_mapping(usage.get("completion_tokens_details")), "reasoning_tokens"),
+        cached_images=_count(_mapping(usage.get("prompt_tokens_details")), "cached_images"),
     )
 
 

@@ -7,7 +7,7 @@ from viewseek.replies.menu import Menu
 from viewseek.replies.reader import read_reply
 from viewseek.replies.reasoning import split_reasoning
 from viewseek.ring.prompts import fill, option_lines
-from viewseek.schemas.chat import ImageRef, Message, Reading, Reply
+from viewseek.schemas.chat import ImageRef, Message, OneOf, Reading, Reply
 from viewseek.schemas.ring import RingOutcome, RingQuestion, RingRules, Status
 
 EXPLORER, JUDGE = "explorer", "judge"
@@ -19,7 +19,7 @@ class RingContext(Protocol):
     async def view(self, number: int) -> ImageRef: ...
 
     async def ask(
-        self, role: str, messages: Sequence[Message], read: Callable[[Reply], Reading]
+        self, role: str, messages: Sequence[Message], read: Callable[[Reply], Reading], constraint: OneOf | None = None
     ) -> tuple[Reply, Reading]:
         """Call the role's model. The reply and its reading are stored before this returns."""
         ...
@@ -71,7 +71,10 @@ async def answer_at_once(question: RingQuestion, rules: RingRules, context: Ring
 async def _choose(
     question: RingQuestion, messages: Sequence[Message], menu: Menu, rules: RingRules, context: RingContext
 ) -> tuple[Reply, str | None]:
-    reply, reading = await context.ask(EXPLORER, messages, lambda reply: read_reply(reply, menu, rules.reply_rule))
+    letters = OneOf(tuple(menu.text_by_letter)) if rules.is_constrained else None
+    reply, reading = await context.ask(
+        EXPLORER, messages, lambda reply: read_reply(reply, menu, rules.reply_rule), letters
+    )
     if reading.choice is None and rules.has_judge and reply.finish == "stop":
         # The judge gets no reasoning, so it cannot credit a draft answer.
         _, final_text = split_reasoning(reply.text)

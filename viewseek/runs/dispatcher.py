@@ -29,6 +29,7 @@ from viewseek.schemas.work import (
     WorkerReport,
 )
 
+LOADING_NOTE = "waiting for the model to load"
 _REJECTIONS_BEFORE_STOP = 8
 
 
@@ -53,6 +54,7 @@ class Dispatcher:
         self._failures: dict[EpisodeKey, EpisodeFailure] = {}
         self._lost_workers: set[int] = set()
         self._last_reply_at = 0.0
+        self._is_model_loading = False
         self._stop: Stop | None = None
         self._give_up_at = math.inf
         self._ended = asyncio.Event()
@@ -63,7 +65,8 @@ class Dispatcher:
 
     def progress(self) -> Progress:
         pause_s = self._gate.pause_left_s
-        self._progress.note = f"rate limited, waiting {pause_s:.0f} s" if pause_s >= 1 else ""
+        rate_limit_note = f"rate limited, waiting {pause_s:.0f} s" if pause_s >= 1 else ""
+        self._progress.note = LOADING_NOTE if self._is_model_loading else rate_limit_note
         return self._progress
 
     async def lease(self, worker: int) -> list[Assignment]:
@@ -130,9 +133,14 @@ class Dispatcher:
             self._has_replies, self._last_reply_at = True, time.monotonic()
         self._gate.note_replies(replies)
         for delay_s in report.rate_limit_delays_s:
-            self._gate.note_rate_limit(delay_s)
-        if self._gate.rate_limited_s > (longest_s := self._plan.calls.rate_limit_wait_s):
-            self.stop(Stop(f"the endpoint's rate limit allows no call for over {longest_s:g} s"))
+            self._gate.note_rate_limit(delay_s, should_back_off=not report.is_model_loading)
+        if replies or report.rate_limit_delays_s:
+            self._is_model_loading = report.is_model_loading
+        limits = self._plan.calls
+        if self._is_model_loading and self._gate.rate_limited_s > limits.load_wait_s:
+            self.stop(Stop(f"the model has been loading for over {limits.load_wait_s:g} s"))
+        elif not self._is_model_loading and self._gate.rate_limited_s > limits.rate_limit_wait_s:
+            self.stop(Stop(f"the endpoint's rate limit allows no call for over {limits.rate_limit_wait_s:g} s"))
         if report.stop:
             self.stop(report.stop)
 

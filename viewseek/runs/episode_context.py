@@ -7,11 +7,13 @@ from dataclasses import asdict
 from typing import cast
 
 from viewseek.images.frames import SceneFrames
-from viewseek.models.failures import RateLimitError
+from viewseek.models.failures import ModelLoadingError, RateLimitError
 from viewseek.models.retry import retrying
 from viewseek.replies.reasoning import split_reasoning
+from viewseek.ring.episodes import EXPLORER
+from viewseek.runs.identity import digest
 from viewseek.runs.link import CoordinatorLink
-from viewseek.schemas.chat import ChatModel, ChatRequest, Finish, ImageRef, Message, Reading, Reply
+from viewseek.schemas.chat import ChatModel, ChatRequest, Finish, ImageRef, Message, OneOf, Reading, Reply
 from viewseek.schemas.errors import RunStoppedError
 from viewseek.schemas.tables import TurnRow
 from viewseek.schemas.work import Assignment, JobPlan
@@ -30,6 +32,7 @@ class EpisodeContext:
         self._assignment, self._limits, self._plan = assignment, job.calls, job.runs[assignment.key.run]
         self._models, self._frames, self._link, self._seniority = models_by_role, frames, link, seniority
         self._stored_by_call = {turn["call"]: turn for turn in assignment.stored_turns}
+        self._session = f"{digest(assignment.question.scene_id)}/{digest([assignment.key.run, assignment.key.item_id])}"
         self._calls_made = 0
         self._first_attempt_ended_at: float | None = None
 
@@ -44,10 +47,16 @@ class EpisodeContext:
         return ImageRef(image.name, f"view {number}")
 
     async def ask(
-        self, role: str, messages: Sequence[Message], read: Callable[[Reply], Reading]
+        self, role: str, messages: Sequence[Message], read: Callable[[Reply], Reading], constraint: OneOf | None = None
     ) -> tuple[Reply, Reading]:
         self._calls_made += 1
-        request = ChatRequest(tuple(messages), self._plan.sampling_by_role[role])
+        request = ChatRequest(
+            tuple(messages),
+            self._plan.sampling_by_role[role],
+            constraint,
+            self._plan.top_logprobs if role == EXPLORER else None,
+            self._session,
+        )
         if stored := self._stored_by_call.get(self._calls_made):
             return _replay(stored, role, request)
         self._first_attempt_ended_at = None
@@ -68,7 +77,7 @@ class EpisodeContext:
         try:
             return await self._models[role].complete(request, self._frames.by_name)
         except RateLimitError as error:
-            self._link.note_rate_limit(error.retry_after_s)
+            self._link.note_rate_limit(error.retry_after_s, is_model_loading=isinstance(error, ModelLoadingError))
             raise
         finally:
             self._first_attempt_ended_at = self._first_attempt_ended_at or time.monotonic()
@@ -99,6 +108,8 @@ class EpisodeContext:
             "action": reading.choice,
             "rule": reading.rule,
             **asdict(reply.usage),
+            "logprobs": None if reply.logprobs is None else json.dumps([asdict(token) for token in reply.logprobs]),
+            "replica": reply.replica,
             "cost_usd": None,
             "started_unix_s": started_unix_s,
             "latency_s": time.time() - started_unix_s,

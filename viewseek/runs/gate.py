@@ -61,11 +61,11 @@ class CallGate:
             self._allowed = min(self._concurrency, self._allowed + count * _RECOVERY_PER_REPLY)
             self._pauses_in_a_row, self._limited_since = 0, None
 
-    def note_rate_limit(self, retry_after_s: float | None) -> None:
+    def note_rate_limit(self, retry_after_s: float | None, *, should_back_off: bool = True) -> None:
         now = time.monotonic()
         self._limited_since = self._limited_since or now
         pause_s = retry_after_s or 0.0
-        if not self.pause_left_s:  # calls that were already in flight report the same limit
+        if should_back_off and not self.pause_left_s:  # calls that were already in flight report the same limit
             self._allowed = max(1.0, self._allowed / 2)
             if retry_after_s is None or self._pauses_in_a_row:
                 pause_s = max(pause_s, min(_LONGEST_PAUSE_S, _FIRST_PAUSE_S * 2 ** min(self._pauses_in_a_row, 8)))

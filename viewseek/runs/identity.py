@@ -13,8 +13,6 @@ from viewseek.schemas.models import EndpointModel, ModelSpec
 from viewseek.schemas.ring import RingItem
 from viewseek.schemas.work import RunPlan
 
-_ENGINE_SETTINGS_THAT_CHANGE_REPLIES = {"dtype", "context_tokens", "processor_kwargs"}
-
 
 def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
@@ -32,9 +30,11 @@ def run_identity(plan: RunPlan, models_by_role: Mapping[str, ModelSpec]) -> dict
         "prompts": {name: digest(text) for name, text in prompts_used(plan).items()},
         "reply_rule": plan.rules.reply_rule,
         "reply_rule_version": RULE_VERSIONS[plan.rules.reply_rule],
+        "constrain": plan.rules.is_constrained,
         "images": plan.images.model_dump(),
         "models": {
-            role: _model_identity(model) | {"sampling": plan.sampling_by_role[role].model_dump(exclude_none=True)}
+            role: _model_identity(model)
+            | {"sampling": plan.sampling_by_role[role].model_dump(mode="json", exclude_none=True)}
             for role, model in models_by_role.items()
         },
     }
@@ -66,9 +66,5 @@ def _shown(value: Any) -> str:
 def _model_identity(model: ModelSpec) -> dict[str, Any]:
     if isinstance(model, EndpointModel):
         return {"name": model.name, "engine": model.provider}
-    settings = model.engine.model_dump(mode="json", include=_ENGINE_SETTINGS_THAT_CHANGE_REPLIES)
-    return {
-        "name": model.name,
-        "engine": "transformers",
-        "weights_revision": model.weights_revision,
-    } | settings
+    adapter = model.adapter.weights_revision if model.adapter else None
+    return {"name": model.name, "adapter_revision": adapter} | model.reply_identity

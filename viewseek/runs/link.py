@@ -67,7 +67,8 @@ class CoordinatorLink:
     def end_episode(self, key: EpisodeKey, ending: RingOutcome | EpisodeFailure) -> None:
         self._next_report().endings.append((key, ending))
 
-    def note_rate_limit(self, retry_after_s: float | None) -> None:
+    def note_rate_limit(self, retry_after_s: float | None, *, is_model_loading: bool) -> None:
+        self._next_report().is_model_loading = is_model_loading
         self._next_report().rate_limit_delays_s.append(retry_after_s)
 
     def stop_job(self, stop: Stop) -> None:

@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from viewseek.models.models_file import load_service_settings, served_names
 from viewseek.models.providers import PROVIDERS
-from viewseek.models.resolve import resolve_model
+from viewseek.models.resolve import ModelResolver
 from viewseek.ring.arms import find_arm
 from viewseek.ring.check import causes_by_item, check_ring_files, describe_problems
 from viewseek.ring.episodes import EXPLORER, JUDGE
@@ -22,7 +23,7 @@ from viewseek.schemas.work import JobPlan, RunPlan
 
 _log = logging.getLogger(__name__)
 _SAMPLE = Path(__file__).parents[1] / "sample"
-_ENDPOINT_CONCURRENCY, _SERVED_CONCURRENCY = 16, 4
+_ENDPOINT_CONCURRENCY = 16
 
 
 @dataclass(frozen=True)
@@ -47,13 +48,23 @@ def plan_job(settings: EvalSettings, cluster_has_gpu: Callable[[], bool]) -> Pla
         _log.info("No data was named, so the built-in sample runs")
         settings = settings.model_copy(update={"data": str(_SAMPLE)})
     prompts = load_prompts(Path(settings.prompts) if settings.prompts else None)
-    rules = RingRules(prompts, settings.max_turns, presets.reply_rule_for(settings), settings.judge is not None)
+    rules = RingRules(
+        prompts, settings.max_turns, presets.reply_rule_for(settings), settings.judge is not None, settings.constrain
+    )
     pairs = _pair_files_with_arms(read_ring_data(Path(str(settings.data)).expanduser()), settings)
     limited = [replace(file, items=file.items[: settings.limit]) for file, _ in pairs]
     findings = check_ring_files(limited)
     _refuse_problems(findings.problems, settings)
 
-    models = _resolve_models(settings, cluster_has_gpu)
+    most_images = max(
+        (
+            find_arm(arm).most_images(item.question, rules)
+            for (_, arm), file in zip(pairs, limited, strict=True)
+            for item in file.items
+        ),
+        default=1,
+    )
+    models = _resolve_models(settings, cluster_has_gpu, most_images)
     explorer = models[EXPLORER]
     locations = run_locations(settings.out, explorer.name, [(file.path, arm) for file, arm in pairs])
     runs = []
@@ -61,7 +72,7 @@ def plan_job(settings: EvalSettings, cluster_has_gpu: Callable[[], bool]) -> Pla
         setting = find_arm(arm).setting
         sampling = {role: presets.default_sampling(model) for role, model in models.items()}
         sampling[EXPLORER] = presets.sampling_for(settings, explorer, setting)
-        plan = RunPlan(arm, rules, presets.image_preparation_for(settings, explorer), sampling)
+        plan = RunPlan(arm, rules, presets.image_preparation_for(settings, explorer), sampling, settings.logprobs)
         own = [found for found in findings.problems if found.file == file.path and found.setting in (setting, None)]
         skipped = {item_id: causes for (_, item_id), causes in causes_by_item(own).items()}
         selected = tuple(item for item in within_limit.items if item.question.item_id not in skipped)
@@ -69,8 +80,7 @@ def plan_job(settings: EvalSettings, cluster_has_gpu: Callable[[], bool]) -> Pla
         _refuse_too_many_images(runs[-1], explorer, settings)
     if not any(run.selected for run in runs):
         raise InputError(f"{settings.data}: no item is left to run; `viewseek check` lists what is wrong")
-    is_served = isinstance(explorer, ServedModel)
-    concurrency = settings.concurrency or (_SERVED_CONCURRENCY if is_served else _ENDPOINT_CONCURRENCY)
+    concurrency = settings.concurrency or _default_concurrency(explorer)
     job = JobPlan(tuple(run.plan for run in runs), models, concurrency, settings.calls)
     return PlannedJob(job, tuple(runs), findings.frame_digests)
 
@@ -100,26 +110,39 @@ def _refuse_problems(problems: Sequence[Problem], settings: EvalSettings) -> Non
         raise InputError("\n".join([f"{len(lines)} item(s) cannot be run:", *lines, advice]))
 
 
-def _resolve_models(settings: EvalSettings, cluster_has_gpu: Callable[[], bool]) -> dict[str, ModelSpec]:
+def _resolve_models(
+    settings: EvalSettings, cluster_has_gpu: Callable[[], bool], most_images: int
+) -> dict[str, ModelSpec]:
+    entries = load_service_settings(Path(settings.models)).models if settings.models else {}
+    if settings.models and settings.base_url is None and settings.model not in served_names(entries):
+        raise InputError(f"{settings.models}: choose one of its models with --model ({', '.join(entries)})")
+    resolver = ModelResolver(cluster_has_gpu, entries, most_images)
     asked_for = frozenset(settings.sampling.model_dump(exclude_none=True))
-    models = {EXPLORER: resolve_model(settings.model, settings.base_url, settings.engine, cluster_has_gpu, asked_for)}
-    if settings.judge is not None or settings.judge_base_url is not None:
-        engine = EngineSettings(device=settings.engine.device)
-        models[JUDGE] = resolve_model(settings.judge, settings.judge_base_url, engine, cluster_has_gpu)
-    if isinstance(models[EXPLORER], ServedModel) and "reasoning_effort" in asked_for:
+    explorer = resolver.resolve(settings.model, settings.base_url, settings.engine, asked_for)
+    if isinstance(explorer, ServedModel) and "reasoning_effort" in asked_for:
         raise InputError("sampling.reasoning_effort is for endpoints; use sampling.chat_template_kwargs here")
-    return models
+    if settings.constrain and not presets.is_open_model(explorer):
+        raise InputError("--constrain needs a model that viewseek or vLLM serves; hosted APIs cannot do it")
+    if settings.judge is None and settings.judge_base_url is None:
+        return {EXPLORER: explorer}
+    return {EXPLORER: explorer, JUDGE: resolver.resolve(settings.judge, settings.judge_base_url, EngineSettings())}
+
+
+def _default_concurrency(model: ModelSpec) -> int:
+    if isinstance(model, EndpointModel):
+        return _ENDPOINT_CONCURRENCY
+    return (model.engine.max_batch or 1) * (model.engine.max_replicas or 1)
 
 
 def _refuse_too_many_images(run: PlannedRun, model: ModelSpec, settings: EvalSettings) -> None:
     limit = settings.calls.max_images
-    if limit is None and isinstance(model, EndpointModel):
-        limit = PROVIDERS[model.provider].max_images
+    if limit is None:
+        limit = model.engine.max_images if isinstance(model, ServedModel) else PROVIDERS[model.provider].max_images
     arm = find_arm(run.plan.arm)
     for item in run.selected:
         most = arm.most_images(item.question, run.plan.rules)
         if limit is not None and most > limit:
             raise InputError(
                 f"{run.data_file}: item {item.question.item_id} can show {most} images in one request, and "
-                f"{model.name} takes {limit}; lower --max-turns, or raise calls.max_images"
+                f"{model.name} takes {limit}; lower --max-turns, or raise max_images"
             )

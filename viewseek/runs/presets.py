@@ -11,13 +11,13 @@ _OPEN_MODEL_MAX_TOKENS = 8192
 _CPU_MAX_TOKENS = 1024  # a model that loops would need longer than a call's deadline to write 8,192
 
 
-def _is_open_model(model: ModelSpec) -> bool:
+def is_open_model(model: ModelSpec) -> bool:
     return isinstance(model, ServedModel) or model.provider == SELF_HOSTED
 
 
 def default_sampling(model: ModelSpec) -> Sampling:
     # Hosted models get no cap, since hidden reasoning would use it up.
-    if not _is_open_model(model):
+    if not is_open_model(model):
         return Sampling(temperature=0)
     is_on_cpu = isinstance(model, ServedModel) and model.engine.device == "cpu"
     return Sampling(temperature=0, max_tokens=_CPU_MAX_TOKENS if is_on_cpu else _OPEN_MODEL_MAX_TOKENS)
@@ -25,7 +25,7 @@ def default_sampling(model: ModelSpec) -> Sampling:
 
 def sampling_for(settings: EvalSettings, model: ModelSpec, setting: Setting) -> Sampling:
     preset: dict[str, Any] = {}
-    if settings.preset == "upstream" and _is_open_model(model):
+    if settings.preset == "upstream" and is_open_model(model):
         preset = {"repetition_penalty": 1.05, "seed": 42, "max_tokens": _OPEN_MODEL_MAX_TOKENS}
         if "qwen3" in model.name.lower():
             preset["chat_template_kwargs"] = {"enable_thinking": setting == "active"}
@@ -38,7 +38,7 @@ def image_preparation_for(settings: EvalSettings, model: ModelSpec) -> ImagePrep
         preset = {
             "fit": "stretch",
             "resizer": "pillow",
-            "encoding": "png" if _is_open_model(model) else "jpeg",
+            "encoding": "png" if is_open_model(model) else "jpeg",
         }
     return ImagePreparation().model_copy(update=preset | settings.images.model_dump(exclude_unset=True))
 

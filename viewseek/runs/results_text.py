@@ -72,13 +72,17 @@ def _notes(result: RunResult) -> Iterator[str]:
     tokens = {kind: "unknown" if n is None else f"{n:,}" for kind, n in metrics["tokens"].items()}
     unreported = metrics["calls_without_usage"]
     yield (
-        f"{metrics['model_calls']:,} calls; tokens: {tokens['prompt']} in (cached: {tokens['cached']}), "
+        f"{metrics['model_calls']:,} calls; tokens: {tokens['prompt']} in, "
         f"{tokens['completion']} out" + (f"; {unreported:,} calls reported none" if unreported else "")
     )
+    rates = {kind: "unknown" if rate is None else f"{rate:.1%}" for kind, rate in metrics["cache"].items()}
+    yield f"cache hits: prompt tokens {rates['token_hit_rate']}, images {rates['image_hit_rate']}"
 
 
 def _reading_notes(metrics: dict[str, Any]) -> Iterator[str]:
     judge, unread = metrics["judge"], metrics["status_counts"]["no_choice"]
+    if metrics["constrained"]:
+        yield "replies were constrained to the offered letters, unlike the paper's"
     if metrics["reply_rule"] == "upstream":
         yield "read by upstream's rule, which takes the first lone letter, even the article 'a'"
     if judge["model"]:

@@ -36,6 +36,7 @@ def summarise(manifest: Manifest, episodes: Sequence[EpisodeRow], turns: pa.Tabl
         "set_aside": len(manifest.set_aside),
         "beyond_limit": manifest.beyond_limit,
         "no_longer_in_data": len(episodes) - len(scored),
+        "constrained": manifest.identity["constrain"],
         "reply_rule": manifest.identity["reply_rule"],
         "rule_counts": dict(Counter(replies["rule"].to_pylist()).most_common()),
         "judge": {
@@ -46,6 +47,10 @@ def summarise(manifest: Manifest, episodes: Sequence[EpisodeRow], turns: pa.Tabl
         },
         "model_calls": replies.num_rows,
         "tokens": {kind: pc.sum(replies[f"{kind}_tokens"]).as_py() for kind in _TOKEN_KINDS},
+        "cache": {
+            "token_hit_rate": _hit_rate(replies["cached_tokens"], replies["prompt_tokens"]),
+            "image_hit_rate": _hit_rate(replies["cached_images"], pc.list_value_length(replies["images"])),
+        },
         "calls_without_usage": replies["prompt_tokens"].null_count,
     }
 
@@ -59,3 +64,9 @@ def with_observed_settings(manifest: Manifest, turns: pa.Table) -> Manifest:
 
     sent = {role: [json.loads(text) for text in texts] for role, texts in by_role("settings_sent").items()}
     return manifest.model_copy(update={"settings_sent": sent, "models_returned": by_role("model_returned")})
+
+
+def _hit_rate(hits: pa.ChunkedArray, totals: pa.ChunkedArray) -> float | None:
+    """Over the calls that reported it."""
+    total = pc.sum(totals.filter(pc.is_valid(hits))).as_py()
+    return pc.sum(hits).as_py() / total if total else None

@@ -1,11 +1,13 @@
 """PLY files. Vertices keep their order, which segment and mask files rely on."""
 
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from trimesh.exchange.ply import load_ply
 
 from viewseek.scenes.files import reading
+from viewseek.schemas.cameras import Array
 from viewseek.schemas.scene import NO_INSTANCE, Geometry
 
 _UNCOLOURED_GREY = 180
@@ -15,20 +17,28 @@ _FACE = np.dtype([("count", "u1"), ("corners", "<i4", 3)])
 
 def read_ply(path: Path) -> Geometry:
     with reading(path, "a whole PLY mesh or point cloud"), path.open("rb") as file:
-        content = load_ply(file, fix_texture=False, skip_materials=True)
-        vertices = np.asarray(content["vertices"], np.float32)
-        faces = content.get("faces")
-        triangles = np.zeros((0, 3), np.int32) if faces is None or not len(faces) else np.asarray(faces, np.int32)
-        if triangles.shape[1] == 4:
-            triangles = np.concatenate([triangles[:, :3], triangles[:, [2, 3, 0]]])
-        if not len(vertices) or not np.isfinite(vertices).all():
-            raise ValueError("its vertices are missing or not finite")
-        if triangles.shape[1] != 3 or ((triangles < 0) | (triangles >= len(vertices))).any():
-            raise ValueError("its faces are not triangles of its vertices")
-        colours = content.get("vertex_colors")
-        colours = np.full(vertices.shape, _UNCOLOURED_GREY) if colours is None else np.asarray(colours)[:, :3]
-        if colours.dtype.kind == "f" and colours.max() <= 1:
-            colours = (colours * 255).round()
+        return parse_ply(file)
+
+
+def parse_ply(file: BinaryIO) -> Geometry:
+    content = load_ply(file, fix_texture=False, skip_materials=True)
+    return checked_geometry(content["vertices"], content.get("vertex_colors"), content.get("faces"))
+
+
+def checked_geometry(vertices: Array, colours: Array | None, faces: Array | None) -> Geometry:
+    vertices = np.asarray(vertices, np.float32)
+    if vertices.shape[1:] != (3,) or not len(vertices) or not np.isfinite(vertices).all():
+        raise ValueError("its vertices are missing or not finite")
+    triangles = np.zeros((0, 3), np.int32) if faces is None or not len(faces) else np.asarray(faces, np.int32)
+    if triangles.shape[1:] == (4,):
+        triangles = np.concatenate([triangles[:, :3], triangles[:, [2, 3, 0]]])
+    if triangles.shape[1:] != (3,) or ((triangles < 0) | (triangles >= len(vertices))).any():
+        raise ValueError("its faces are not triangles of its vertices")
+    colours = np.full(vertices.shape, _UNCOLOURED_GREY) if colours is None else np.asarray(colours)[:, :3]
+    if colours.shape != vertices.shape:
+        raise ValueError("it needs one colour for each vertex")
+    if colours.dtype.kind == "f" and colours.max() <= 1:
+        colours = (colours * 255).round()
     return Geometry(vertices, colours.astype(np.uint8), np.full(len(vertices), NO_INSTANCE, np.int32), triangles)
 
 

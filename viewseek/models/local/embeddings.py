@@ -33,11 +33,15 @@ class ImageEmbedder:
         self._encode = getattr(model.base_model, "get_image_features", None)
         self._cache: LRUCache[str, ImageEmbedding] = LRUCache(cache_bytes, lambda entry: entry.size_bytes)
         self.images_encoded = 0
+        self.placeholder_id = getattr(model.config, "image_token_id", None)
         self.is_supported = (
             self._encode is not None
-            and getattr(model.config, "image_token_id", None) is not None
+            and self.placeholder_id is not None
             and "mm_encoder_outputs" in inspect.signature(model.forward).parameters
         )
+
+    def has(self, name: str) -> bool:
+        return name in self._cache
 
     def embed(self, name: str, image: Image.Image) -> ImageEmbedding:
         if (embedding := self._cache.get(name)) is None:

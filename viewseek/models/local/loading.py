@@ -12,19 +12,23 @@ from viewseek.schemas.models import ServedModel
 def load_model(spec: ServedModel) -> tuple[Any, Any]:
     """Return (model, processor), at exactly the revision that the run records."""
     source: dict[str, Any] = {"trust_remote_code": spec.engine.trust_remote_code}
-    if not Path(spec.name).is_dir():
+    if not Path(spec.source).is_dir():
         source["revision"] = spec.weights_revision
-    processor = AutoProcessor.from_pretrained(spec.name, **source)
+    processor = AutoProcessor.from_pretrained(spec.source, **source)
     if getattr(processor, "image_processor", None) is None:
         raise ValueError("it is not an image-text model")
     if not processor.chat_template:
         raise ValueError("it has no chat template")
     model = AutoModelForImageTextToText.from_pretrained(
-        spec.name,
+        spec.source,
         dtype=getattr(torch, spec.engine.dtype or "float32"),
         device_map=spec.engine.device,
         **source,
     )
+    for adapter in spec.loaded_adapters:
+        from peft import PeftModel
+
+        model = PeftModel.from_pretrained(model, adapter.folder).merge_and_unload()
     return model.eval(), processor
 
 

@@ -1,0 +1,31 @@
+"""Serve models and the renderer behind an OpenAI-compatible endpoint, until stopped."""
+
+import argparse
+import contextlib
+from pathlib import Path
+
+from viewseek.jobs.commands import EXIT_COMPLETE
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("config", nargs="?", type=Path, metavar="CONFIG", help="a YAML file of models, teams and limits")
+    add("--model", action="append", metavar="NAME", help="a model to serve (default: all in CONFIG); may be repeated")
+    add("--port", type=int, metavar="N", help="default: 8000")
+    add("--host", metavar="ADDRESS", help="default: 127.0.0.1; any other needs API keys")
+    add("--no-renderer", action="store_true", help="serve models only")
+
+
+def run(options: argparse.Namespace) -> int:
+    from viewseek.actors.service import run_service
+    from viewseek.models.models_file import load_service_settings
+    from viewseek.schemas.settings import ServiceSettings
+    from viewseek.schemas.yaml_files import validated
+
+    stored = load_service_settings(options.config) if options.config else ServiceSettings()
+    flags = {name: value for name in ("host", "port") if (value := getattr(options, name)) is not None}
+    flags |= {"renderer": None} if options.no_renderer else {}
+    settings = validated(ServiceSettings, dict(stored) | flags, "bad option")
+    with contextlib.suppress(KeyboardInterrupt):  # the ordinary way to end
+        run_service(settings, options.model or (), lambda url: print(f"Ready at {url}", flush=True))
+    return EXIT_COMPLETE

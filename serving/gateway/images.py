@@ -1,0 +1,88 @@
+"""The images that requests carry or name."""
+
+import asyncio
+import base64
+import binascii
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+import aiohttp
+from cachetools import LRUCache
+
+from viewseek.images.decode import (
+    UnreadableImageError,
+    content_digest,
+    media_type_and_pixels,
+    read_image_file,
+    verify_decodes,
+)
+from viewseek.models.error_bodies import IMAGE_MISS_CODE
+from viewseek.schemas.chat import EncodedImage
+from viewseek.schemas.settings import ServiceSettings
+from viewseek.serving.gateway.errors import ApiError
+
+_CACHE_BYTES = 512 << 20
+_MAX_REQUEST_PIXELS = 200_000_000
+_FETCH_TIMEOUT_S = 20
+
+
+class ImageSource:
+    """An image is kept under the hash of its bytes, never under a name that a client chose, and for one team only."""
+
+    def __init__(self, settings: ServiceSettings) -> None:
+        self._settings = settings
+        self._kept: LRUCache[tuple[str, str], EncodedImage] = LRUCache(_CACHE_BYTES, lambda image: len(image.data))
+
+    async def gather(self, team: str, references: list[tuple[str | None, str | None]]) -> list[EncodedImage]:
+        """Each reference is a URL, or else the hash of an image that this team has sent."""
+        images, pixels, size_bytes = [], 0, 0
+        try:
+            for url, name in references:
+                data = self._known(team, name).data if url is None else await self._read(url)
+                media_type, own_pixels = media_type_and_pixels(data)
+                pixels, size_bytes = pixels + own_pixels, size_bytes + len(data)
+                if pixels > _MAX_REQUEST_PIXELS or size_bytes > self._settings.max_request_bytes:
+                    raise ApiError(413, "the request's images are too large", "request_too_large")
+                image = EncodedImage(name if url is None and name else content_digest(data), media_type, data)
+                if (team, image.name) not in self._kept:
+                    await asyncio.to_thread(verify_decodes, data)
+                    self._kept[team, image.name] = image
+                images.append(image)
+        except UnreadableImageError as error:
+            raise ApiError(400, f"image {len(images) + 1} {error}", "invalid_image") from error
+        return images
+
+    def _known(self, team: str, name: str | None) -> EncodedImage:
+        if (image := self._kept.get((team, name or ""))) is None:
+            raise ApiError(400, "Cache miss for image: send its bytes again", IMAGE_MISS_CODE)
+        return image
+
+    async def _read(self, url: str) -> bytes:
+        try:
+            if url.startswith("data:"):
+                return base64.b64decode(url.partition(",")[2])
+            parts = urlsplit(url)
+            if parts.scheme in ("http", "https") and parts.hostname in self._settings.allow_url_hosts:
+                return await self._fetch(url)
+            if parts.scheme == "file" and self._settings.allow_files_under:
+                path = Path(url2pathname(parts.path)).resolve()  # so that neither a link nor .. leads out
+                if any(path.is_relative_to(Path(folder).resolve()) for folder in self._settings.allow_files_under):
+                    return await asyncio.to_thread(read_image_file, path)
+        except (binascii.Error, ValueError, OSError, aiohttp.ClientError) as error:
+            raise UnreadableImageError(f"cannot be read ({type(error).__name__})") from error
+        raise ApiError(
+            400, "this service does not read that file or URL; send the image as a data: URL", "image_url_not_allowed"
+        )
+
+    async def _fetch(self, url: str) -> bytes:
+        data = bytearray()
+        async with (
+            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(_FETCH_TIMEOUT_S)) as session,
+            session.get(url, allow_redirects=False) as response,  # a redirect could lead anywhere
+        ):
+            if response.status != 200:
+                raise UnreadableImageError(f"cannot be fetched (HTTP {response.status})")
+            while len(data) <= self._settings.max_request_bytes and (piece := await response.content.readany()):
+                data += piece
+        return bytes(data)

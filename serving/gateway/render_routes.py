@@ -1,0 +1,121 @@
+"""/v1/scenes and /v1/render."""
+
+import asyncio
+import base64
+import io
+import zipfile
+from dataclasses import replace
+from typing import Annotated, Any
+
+import numpy as np
+from cachetools import LRUCache
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import JSONResponse
+from PIL import Image
+from pydantic import Field, PositiveFloat
+
+from viewseek.rendering.birds_eye import birds_eye_camera
+from viewseek.scenes.files import is_rigid
+from viewseek.scenes.ply import checked_geometry, parse_ply
+from viewseek.schemas.cameras import Array, Camera, Intrinsics
+from viewseek.schemas.scene import NO_INSTANCE, Geometry, View
+from viewseek.schemas.settings import Settings
+from viewseek.serving.gateway.chat_requests import parse_body
+from viewseek.serving.gateway.errors import ApiError, loading_error
+from viewseek.serving.gateway.guard import read_body
+from viewseek.serving.gateway.state import Service
+
+_SCENE_CACHE_BYTES, _MAX_SCENE_BYTES = 1 << 30, 256 << 20
+_MAX_REQUEST_PIXELS = 1 << 24
+_Side = Annotated[int, Field(ge=1, le=4096)]
+_Row = tuple[float, float, float, float]
+
+
+class _CameraBody(Settings):
+    width: _Side
+    height: _Side
+    fx: PositiveFloat
+    fy: PositiveFloat
+    cx: float
+    cy: float
+    world_from_camera: tuple[_Row, _Row, _Row, _Row]
+
+    def as_camera(self) -> Camera:
+        if not is_rigid(pose := np.array(self.world_from_camera)):
+            raise ApiError(400, "world_from_camera must be a rotation and a translation", param="cameras")
+        return Camera(Intrinsics(self.width, self.height, self.fx, self.fy, self.cx, self.cy), pose)
+
+
+class _RenderBody(Settings):
+    scene: str
+    cameras: Annotated[tuple[_CameraBody, ...], Field(max_length=256)] = ()
+    birds_eye_px: _Side | None = None
+
+
+def render_routes(service: Service) -> APIRouter:
+    routes = APIRouter()
+    scenes: LRUCache[tuple[str, str], Geometry] = LRUCache(_SCENE_CACHE_BYTES, lambda geometry: geometry.size_bytes)
+
+    @routes.post("/v1/scenes")
+    async def add_scene(http: Request) -> Response:
+        geometry = await asyncio.to_thread(_parse_scene, await read_body(http, service.settings.max_request_bytes))
+        scenes[http.state.team.name, geometry.name] = geometry
+        return JSONResponse(
+            {"id": geometry.name, "vertices": len(geometry.vertices), "triangles": len(geometry.triangles)}
+        )
+
+    @routes.post("/v1/render")
+    async def render(http: Request) -> Response:
+        body = parse_body(_RenderBody, await read_body(http, service.settings.max_request_bytes))
+        if (geometry := scenes.get((http.state.team.name, body.scene))) is None:
+            raise ApiError(404, "there is no such scene here; POST it to /v1/scenes", "scene_not_found", param="scene")
+        cameras = [camera.as_camera() for camera in body.cameras]
+        cameras += [birds_eye_camera(geometry, body.birds_eye_px)] if body.birds_eye_px else []
+        if sum(camera.intrinsics.width * camera.intrinsics.height for camera in cameras) > _MAX_REQUEST_PIXELS:
+            raise ApiError(413, f"a request may render {_MAX_REQUEST_PIXELS} pixels", "request_too_large")
+        if service.renderer is None:
+            raise loading_error("the renderer")
+        views = await service.renderer.render(geometry, cameras)
+        http.state.team.usage["views_rendered"] += len(views)
+        return JSONResponse(
+            {
+                "device": service.renderer_device,
+                "views": await asyncio.to_thread(lambda: [_view_json(view) for view in views]),
+            }
+        )
+
+    return routes
+
+
+def _parse_scene(data: bytes) -> Geometry:
+    try:
+        geometry = parse_ply(io.BytesIO(data)) if data.startswith(b"ply") else _parse_arrays(data)
+    except (ValueError, TypeError, KeyError, IndexError, EOFError, MemoryError, zipfile.BadZipFile) as error:
+        raise ApiError(400, f"the body is neither a PLY file nor an .npz of a scene's arrays ({error})") from error
+    if geometry.size_bytes > _MAX_SCENE_BYTES:
+        raise ApiError(413, f"a scene may have {_MAX_SCENE_BYTES} bytes", "request_too_large")
+    return geometry
+
+
+def _parse_arrays(data: bytes) -> Geometry:
+    if sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(data)).infolist()) > _MAX_SCENE_BYTES:
+        raise ApiError(413, f"a scene may have {_MAX_SCENE_BYTES} bytes", "request_too_large")
+    with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
+        geometry = checked_geometry(arrays["vertices"], arrays.get("colours"), arrays.get("triangles"))
+        ids = arrays.get("instance_ids", geometry.instance_ids).astype(np.int32)
+    if ids.shape != geometry.instance_ids.shape or ids.min() < NO_INSTANCE or ids.max() > 65_534:
+        raise ValueError("instance_ids needs a number from -1 to 65534 for each vertex")
+    return replace(geometry, instance_ids=ids)
+
+
+def _view_json(view: View) -> dict[str, Any]:
+    def png(pixels: Array) -> str:
+        Image.fromarray(pixels).save(buffer := io.BytesIO(), "PNG", compress_level=1)
+        return base64.b64encode(buffer.getvalue()).decode()
+
+    return {
+        "colour_png": png(view.colour),
+        "depth_mm_png": png((view.depth_m * 1000).round().clip(0, 65_535).astype(np.uint16)),
+        "instance_id_plus_one_png": png((view.instance_ids + 1).astype(np.uint16)),
+        "floor_from_pixel": view.floor_from_pixel.tolist() if view.camera.intrinsics.is_orthographic else None,
+    }

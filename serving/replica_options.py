@@ -1,0 +1,34 @@
+"""The Serve options that both engines' replicas share."""
+
+from typing import Any
+
+from viewseek.schemas.settings import EngineSettings
+from viewseek.serving.applications import QUIET
+
+_TARGET_BATCH_SHARE = 0.75
+
+
+def replica_options(engine: EngineSettings) -> dict[str, Any]:
+    batch = engine.max_batch or 1
+    return {
+        "name": "model",
+        "autoscaling_config": {
+            "min_replicas": engine.min_replicas,
+            "max_replicas": engine.max_replicas or engine.min_replicas,
+            "target_ongoing_requests": max(1, _TARGET_BATCH_SHARE * batch),
+            "upscale_delay_s": 10,
+            "downscale_delay_s": 120,
+        },
+        "max_ongoing_requests": max(128, 2 * batch),  # the router balances; this only bounds a replica's queue
+        "request_router_config": {"request_router_class": "viewseek.serving.router.HistoryRouter"},
+        "max_constructor_retry_count": 1,  # a model that failed to load will fail again, minutes later
+        "health_check_period_s": 2,
+        "health_check_timeout_s": 120,
+        "graceful_shutdown_wait_loop_s": 0.1,
+        "logging_config": QUIET,
+    }
+
+
+def accelerator_resources(engine: EngineSettings) -> dict[str, float]:
+    """Ray's own `accelerator_type` options refuse names such as GeForce-RTX-3090; its resource takes any."""
+    return {f"accelerator_type:{engine.accelerator}": 0.001} if engine.accelerator else {}

@@ -1,0 +1,48 @@
+"""A model's replicas on the transformers engine."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import Any
+
+import psutil
+from jinja2 import TemplateError
+from ray import serve
+
+from viewseek.images.decode import UnreadableImageError
+from viewseek.schemas.chat import ChatRequest, EncodedImage, Reply
+from viewseek.schemas.models import ServedModel
+from viewseek.serving.replica import OnText, Replica
+from viewseek.serving.replica_options import accelerator_resources, replica_options
+
+
+class TransformersReplica(Replica):
+    def __init__(self, model: ServedModel) -> None:
+        import torch
+
+        from viewseek.models.local.engine import TransformersEngine
+
+        super().__init__()
+        torch.set_num_threads(psutil.cpu_count(logical=False) or 1)  # Ray would allow it one
+        self._engine = TransformersEngine(model)
+
+    async def check_health(self) -> None:
+        if not self._engine.is_alive:
+            raise RuntimeError("the engine's thread has ended")
+
+    async def _generate(
+        self, request: ChatRequest, images: Mapping[str, EncodedImage], on_text: OnText | None
+    ) -> Reply:
+        loop = asyncio.get_running_loop()
+        from_thread: Any = on_text and (lambda text: loop.call_soon_threadsafe(on_text, text))
+        try:
+            return await asyncio.wrap_future(self._engine.submit(request, images, from_thread))
+        except (TemplateError, UnreadableImageError) as error:
+            raise ValueError(f"the model cannot take these messages: {error}") from error
+
+
+def transformers_application(model: ServedModel) -> Any:
+    resources = {"num_cpus": 0, "num_gpus": model.gpus_per_replica, "resources": accelerator_resources(model.engine)}
+    deployment: Any = serve.deployment(ray_actor_options=resources, **replica_options(model.engine))(
+        TransformersReplica
+    )
+    return deployment.bind(model)

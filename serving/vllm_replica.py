@@ -1,0 +1,112 @@
+"""A model's replicas on vLLM, through ray.serve.llm. Importing this needs the `vllm` extra."""
+
+import json
+from collections.abc import AsyncIterator, Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+from cachetools import LRUCache
+from ray.llm._internal.serve.core.configs.llm_config import DiskMultiplexConfig
+from ray.serve.llm import LLMConfig, LLMServer, build_llm_deployment
+from ray.serve.llm.openai_api_models import ChatCompletionRequest
+
+from viewseek.models.error_bodies import ErrorResponse, parse_error
+from viewseek.models.vllm_arguments import BASE_MODEL_ID, engine_arguments, request_body
+from viewseek.models.wire import parse_completion
+from viewseek.schemas.chat import ChatRequest, EncodedImage, Reply
+from viewseek.schemas.models import ServedModel
+from viewseek.serving.replica import OnText, Replica
+from viewseek.serving.replica_options import accelerator_resources, replica_options
+
+
+class VllmReplica(LLMServer, Replica):
+    async def __init__(self, llm_config: LLMConfig, model: ServedModel) -> None:  # type: ignore[misc]
+        await LLMServer.__init__(self, llm_config)
+        Replica.__init__(self)
+        self._names_in_vllm: LRUCache[str, bool] = LRUCache(100_000)
+        self._caches_images = model.engine.image_cache_bytes > 0
+        # Ray's LoRA settings take cloud folders only, so local adapters go to its engine directly.
+        engine: Any = self.engine
+        for number, adapter in enumerate(model.loaded_adapters, start=1):
+            await engine.resolve_lora(
+                DiskMultiplexConfig(
+                    model_id=adapter.name, local_path=adapter.folder, max_total_tokens=None, lora_assigned_int_id=number
+                )
+            )
+
+    async def _generate(
+        self, request: ChatRequest, images: Mapping[str, EncodedImage], on_text: OnText | None
+    ) -> Reply:
+        known = {name for name in images if self._caches_images and name in self._names_in_vllm}
+        sent = request.sampling.model_dump(mode="json", exclude_none=True)
+        while isinstance(answer := await self._ask(request, images, known, on_text), ErrorResponse):
+            if answer.is_image_miss and known:
+                known = set()
+            elif answer.is_context_overflow and request.sampling.max_tokens:
+                # With no cap, vLLM allows what is left of the context.
+                request = replace(request, sampling=request.sampling.model_copy(update={"max_tokens": None}))
+            elif answer.is_context_overflow:
+                return Reply("", "context_overflow", detail=answer.message, settings_sent=sent)
+            else:
+                raise (ValueError if answer.status < 500 else RuntimeError)(answer.message)
+        self._names_in_vllm.update(dict.fromkeys(images, True))
+        reply = parse_completion(answer, sent)
+        return replace(
+            reply, usage=replace(reply.usage, cached_images=sum(ref.name in known for ref in request.images))
+        )
+
+    async def _ask(
+        self, request: ChatRequest, images: Mapping[str, EncodedImage], known: Collection[str], on_text: OnText | None
+    ) -> dict[str, Any] | ErrorResponse:
+        streaming = {"stream": True, "stream_options": {"include_usage": True}} if on_text else {}
+        pieces = await self.chat(ChatCompletionRequest(**request_body(request, images, known), **streaming))
+        whole: dict[str, Any] = {}
+        async for body in _as_dicts(pieces):
+            if error := body.get("error"):
+                return parse_error(int(error.get("code") or 500), {}, json.dumps(body))
+            whole = _with_chunk(whole, body, on_text) if on_text else body
+        return whole
+
+
+async def _as_dicts(pieces: AsyncIterator[Any]) -> AsyncIterator[dict[str, Any]]:
+    """Ray yields a response, an error, or batches of server-sent events."""
+    async for piece in pieces:
+        for item in piece if isinstance(piece, list) else [piece]:
+            if not isinstance(item, str):
+                yield item.model_dump()
+            elif (data := item.removeprefix("data:").strip()) != "[DONE]":
+                yield json.loads(data)
+
+
+def _with_chunk(whole: dict[str, Any], chunk: dict[str, Any], on_text: OnText) -> dict[str, Any]:
+    [choice] = whole.setdefault("choices", [{"message": {"content": "", "reasoning": ""}}])
+    whole["usage"] = chunk.get("usage")
+    for part in chunk.get("choices") or ():
+        for name in choice["message"]:
+            choice["message"][name] += part["delta"].get(name) or ""
+        choice["finish_reason"] = part.get("finish_reason")
+        if part.get("logprobs"):
+            choice.setdefault("logprobs", {"content": []})["content"] += part["logprobs"]["content"] or []
+        if part["delta"].get("content"):
+            on_text(part["delta"]["content"])
+    return whole
+
+
+def llm_config(model: ServedModel) -> LLMConfig:
+    is_on_gpu = model.engine.device == "cuda"
+    bundle = {"GPU": 1, **accelerator_resources(model.engine)} if is_on_gpu else {"CPU": 0.01}
+    return LLMConfig.model_validate(
+        {
+            "model_loading_config": {"model_id": BASE_MODEL_ID, "model_source": model.source},
+            "engine_kwargs": engine_arguments(model),
+            "accelerator_config": {"kind": "gpu" if is_on_gpu else "cpu"},
+            "placement_group_config": {"bundle_per_worker": bundle},
+            "deployment_config": replica_options(model.engine) | {"ray_actor_options": {"num_cpus": 0.25}},
+            "runtime_env": {"env_vars": {"VLLM_NO_USAGE_STATS": "1"}},
+            "log_engine_metrics": False,
+        }
+    )
+
+
+def vllm_application(model: ServedModel) -> Any:
+    return build_llm_deployment(llm_config(model), deployment_cls=VllmReplica, bind_kwargs={"model": model})

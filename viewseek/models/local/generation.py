@@ -1,0 +1,101 @@
+"""One reply being written: choosing its tokens, and knowing when it ends."""
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+import torch
+from transformers import TopPLogitsWarper
+
+from viewseek.models.local.chat_format import ChatFormat
+from viewseek.models.local.constraints import Guide
+from viewseek.schemas.chat import ChatRequest, Finish, TokenLogprob
+
+_LEAST_LOGPROB = -9999.0  # JSON has no infinity
+_GREEDY_BELOW = 1e-5
+
+
+class Generation:
+    def __init__(
+        self,
+        request: ChatRequest,
+        prompt_ids: list[int],
+        max_tokens: int,
+        chat_format: ChatFormat,
+        stop_ids: Collection[int],
+        guide: Guide | None,
+        on_text: Callable[[str], None] | None,
+    ) -> None:
+        self._request, self._prompt_ids, self._max_tokens = request, prompt_ids, max_tokens
+        self._format, self._stop_ids, self._guide, self._on_text = chat_format, stop_ids, guide, on_text
+        # A generator of its own, so that a seeded reply does not depend on what else is in the batch.
+        self._random = torch.Generator()
+        if request.sampling.seed is None:
+            self._random.seed()
+        else:
+            self._random.manual_seed(request.sampling.seed)
+        self.token_ids: list[int] = []
+        self.logprobs: list[TokenLogprob] = []
+        self.text = ""
+        self.finish: Finish | None = None
+
+    def step(self, logits: torch.Tensor) -> None:
+        """Add one token, given the model's scores for it."""
+        logits = logits.float()
+        if logits.isnan().any():
+            raise ValueError("the model's scores are NaN; try another dtype")
+        scores = self._penalised(logits)
+        token = self._pick(self._guide.masked(scores) if self._guide else scores)
+        self.token_ids.append(token)
+        if self._request.top_logprobs is not None:
+            self._note_logprob(logits, token, self._request.top_logprobs)
+        if token in self._stop_ids:
+            self.finish = "stop"
+        elif len(self.token_ids) >= self._max_tokens:
+            self.finish = "cut_off"
+        elif self._guide:
+            self._guide.accept(token)
+        if self.finish or self._on_text or self._request.sampling.stop:
+            self._update_text()
+
+    def _penalised(self, logits: torch.Tensor) -> torch.Tensor:
+        sampling = self._request.sampling
+        if penalty := sampling.repetition_penalty:
+            seen = torch.tensor([token for token in {*self._prompt_ids, *self.token_ids} if token < len(logits)])
+            own = logits[seen]
+            logits = logits.index_put((seen.to(logits.device),), torch.where(own > 0, own / penalty, own * penalty))
+        if self.token_ids and (sampling.presence_penalty or sampling.frequency_penalty):
+            counts = torch.tensor(self.token_ids).bincount(minlength=len(logits)).to(logits.device)
+            logits = (
+                logits - (sampling.frequency_penalty or 0) * counts - (sampling.presence_penalty or 0) * (counts > 0)
+            )
+        return logits
+
+    def _pick(self, scores: torch.Tensor) -> int:
+        sampling = self._request.sampling
+        temperature = 1.0 if sampling.temperature is None else sampling.temperature
+        if temperature < _GREEDY_BELOW:
+            return int(scores.argmax())
+        scaled: Any = scores[None].cpu() / temperature
+        if sampling.top_p:
+            scaled = TopPLogitsWarper(sampling.top_p)(scaled, scaled)
+        return int(torch.multinomial(scaled.softmax(-1), 1, generator=self._random))
+
+    def _note_logprob(self, logits: torch.Tensor, token: int, rivals: int) -> None:
+        """The model's own, before penalties, temperature and constraint, as vLLM reports them."""
+        logprobs, decode = logits.log_softmax(-1).clamp(min=_LEAST_LOGPROB), self._format.tokenizer.decode
+        top = logprobs.topk(rivals)
+        pairs = zip((decode([rival]) for rival in top.indices.tolist()), top.values.tolist(), strict=True)
+        self.logprobs.append(TokenLogprob(decode([token]), float(logprobs[token]), tuple(pairs)))
+
+    def _update_text(self) -> None:
+        text = self._format.decode([token for token in self.token_ids if token not in self._stop_ids])
+        stops = self._request.sampling.stop or ()
+        if found := [text.index(stop) for stop in stops if stop in text]:
+            text, self.finish = text[: min(found)], "stop"
+        if not self.finish:
+            # Hold back half a character, and what may yet turn out to be the start of a stop text.
+            text = text.rstrip("\ufffd")
+            text = text[: max(len(self.text), len(text) - max(map(len, stops), default=1) + 1)]
+        if self._on_text and text[len(self.text) :]:
+            self._on_text(text[len(self.text) :])
+        self.text = text

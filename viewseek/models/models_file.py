@@ -1,0 +1,37 @@
+"""Reading the YAML file that describes models, for an evaluation or a service."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from viewseek.schemas.errors import InputError
+from viewseek.schemas.settings import ModelEntry, ServiceSettings
+from viewseek.schemas.yaml_files import read_yaml_mapping, validated
+
+
+def load_service_settings(path: Path) -> ServiceSettings:
+    """Folders and files that it names are relative to it."""
+    settings = validated(ServiceSettings, read_yaml_mapping(path), path)
+
+    def beside(name: str) -> str:
+        return str((path.parent / Path(name).expanduser()).absolute())
+
+    def located(name: str, entry: ModelEntry) -> ModelEntry:
+        source = entry.source or name
+        adapters = {adapter: beside(folder) for adapter, folder in entry.adapters.items()}
+        source = beside(source) if Path(beside(source)).is_dir() else source
+        return entry.model_copy(update={"source": source, "adapters": adapters})
+
+    names = served_names(settings.models)
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"{path}: '{twice[0]}' names two models or adapters")
+    return settings.model_copy(
+        update={
+            "models": {name: located(name, entry or ModelEntry()) for name, entry in settings.models.items()},
+            "usage_file": settings.usage_file and beside(settings.usage_file),
+            "allow_files_under": tuple(map(beside, settings.allow_files_under)),
+        }
+    )
+
+
+def served_names(entries: Mapping[str, ModelEntry | None]) -> list[str]:
+    return [name for key, entry in entries.items() for name in (key, *(entry.adapters if entry else ()))]

@@ -1,0 +1,57 @@
+"""What vLLM is started with and sent. Needs no vLLM."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from viewseek.models.weights import model_file
+from viewseek.models.wire import data_url, messages_json, named_image_part, output_options_json
+from viewseek.schemas.chat import ChatRequest, EncodedImage
+from viewseek.schemas.models import ServedModel
+
+BASE_MODEL_ID = "base"  # vLLM's name for the weights without an adapter; clients never see it
+_LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
+
+
+def engine_arguments(model: ServedModel) -> dict[str, Any]:
+    engine, config = model.engine, model_file(model, "config.json")
+    own_context = (config.get("text_config") or config).get("max_position_embeddings") or engine.context_tokens
+    arguments: dict[str, Any] = {
+        "dtype": engine.dtype,
+        "max_model_len": min(engine.context_tokens, own_context),
+        "max_num_seqs": engine.max_batch,
+        "tensor_parallel_size": engine.tensor_parallel,
+        "trust_remote_code": engine.trust_remote_code,
+        "enable_prefix_caching": engine.prefix_cache_bytes > 0,
+        "mm_processor_cache_gb": engine.image_cache_bytes / 2**30,
+        "limit_mm_per_prompt": {"image": engine.max_images, "video": 0},
+        "enable_prompt_tokens_details": True,
+        "generation_config": "vllm",  # a checkpoint's own sampling defaults would apply without being recorded
+        # With free whitespace, constrained JSON can run on in blanks to the token cap.
+        "structured_outputs_config": {"backend": "guidance", "disable_any_whitespace": True},
+    }
+    if not Path(model.source).is_dir():
+        arguments |= {"revision": model.weights_revision, "tokenizer_revision": model.weights_revision}
+    if engine.processor_kwargs:
+        arguments["mm_processor_kwargs"] = engine.processor_kwargs
+    if model.loaded_adapters:
+        rank = max(adapter.rank for adapter in model.loaded_adapters)
+        rank = next((allowed for allowed in _LORA_RANKS if allowed >= rank), rank)
+        arguments |= {"enable_lora": True, "max_lora_rank": rank, "max_loras": min(len(model.loaded_adapters), 4)}
+    return arguments | engine.vllm_args
+
+
+def request_body(request: ChatRequest, images: Mapping[str, EncodedImage], known: Collection[str]) -> dict[str, Any]:
+    """Images in `known` go by name alone. vLLM trusts a uuid blindly, which is safe since ours are content hashes."""
+
+    def image_part(name: str) -> dict[str, Any]:
+        return named_image_part(name) | (
+            {} if name in known else {"image_url": {"url": data_url(images[name]).decode()}}
+        )
+
+    return {
+        "model": request.adapter or BASE_MODEL_ID,
+        "messages": messages_json(request, image_part),
+        **request.sampling.model_dump(mode="json", exclude_none=True),
+        **output_options_json(request),
+    }
