@@ -4,11 +4,12 @@ import contextlib
 import hashlib
 import json
 import logging
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from viewseek.models.capacity import refuse_what_cannot_run
-from viewseek.schemas.errors import InputError, last_line
+from viewseek.schemas.errors import InputError
 from viewseek.schemas.models import ServedModel
 from viewseek.serving.applications import find_application, running, wait_until_ready
 from viewseek.serving.gpu_nodes import gpu_nodes
@@ -58,9 +59,10 @@ def models_for_evaluation(
 def _application(model: ServedModel) -> Any:
     if model.engine.kind != "vllm":
         return transformers_application(model)
+    os.environ.setdefault("VLLM_LOGGING_LEVEL", "ERROR")  # importing vLLM logs to standard output, which is for results
     from viewseek.serving.vllm_replica import vllm_application
 
     try:
         return vllm_application(model)
     except ValueError as error:
-        raise InputError(f"{model.name}: {last_line(error)}") from error
+        raise InputError(f"{model.name}: vLLM refuses its settings: {' '.join(str(error).split())[:400]}") from error

@@ -25,7 +25,7 @@ def replica_options(engine: EngineSettings) -> dict[str, Any]:
         "health_check_period_s": 2,
         "health_check_timeout_s": 120,
         "graceful_shutdown_wait_loop_s": 0.1,
-        "logging_config": QUIET,
+        "logging_config": QUIET.model_dump(),
     }
 
 

@@ -1,42 +1,22 @@
 """The engine against plain `generate`, on each architecture."""
 
-import io
 import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
-from PIL import Image
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
+from tests.support.chats import IMAGES, history
 from tests.support.commands import SMALL_MODEL
 from tests.support.tiny_models import ARCHITECTURES, write_tiny_model
-from viewseek.images.decode import content_digest, decode_rgb
+from viewseek.images.decode import decode_rgb
 from viewseek.models.local.engine import TransformersEngine
 from viewseek.models.resolve import ModelResolver
-from viewseek.schemas.chat import ChatRequest, EncodedImage, ImageRef, JsonShape, Message, OneOf
+from viewseek.schemas.chat import JsonShape, OneOf
 from viewseek.schemas.errors import InputError
 from viewseek.schemas.settings import EngineSettings, Sampling
-
-SAMPLING = Sampling(temperature=0, max_tokens=10)
-
-
-def noise_image(seed, size):
-    buffer = io.BytesIO()
-    Image.fromarray(np.random.default_rng(seed).integers(0, 255, (4, 4, 3), np.uint8)).resize(size).save(buffer, "PNG")
-    return EncodedImage(content_digest(buffer.getvalue()), "image/png", buffer.getvalue())
-
-
-PICTURES = [noise_image(0, (112, 84)), noise_image(1, (112, 84)), noise_image(2, (60, 120))]
-IMAGES = {image.name: image for image in PICTURES}
-
-
-def history(*pictures, text="Which way?", sampling=SAMPLING):
-    messages = [Message("system", ("Look around.",))]
-    for picture in pictures:
-        messages += [Message("user", (ImageRef(PICTURES[picture].name), text)), Message("assistant", ("X",))]
-    return ChatRequest(tuple(messages[:-1]), sampling)
 
 
 def served(name, **settings):

@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 import uuid
 from pathlib import Path
@@ -22,19 +23,30 @@ class Command:
 
     def __init__(self, *arguments, program=("-m", "viewseek"), env=None, cwd=None, prefix=()):
         self._mark = uuid.uuid4().hex
+        self._files = [tempfile.TemporaryFile() for _ in range(2)]  # noqa: SIM115
         self.process = subprocess.Popen(
             [*map(str, prefix), sys.executable, *map(str, program), *map(str, arguments)],
             env=os.environ | {"VIEWSEEK_TEST_MARK": self._mark, "SPT_NOENV": "1"} | (env or {}),
             cwd=cwd,
-            text=True,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
+            stdout=self._files[0],
+            stderr=self._files[1],
             start_new_session=True,
         )
 
+    @property
+    def stdout(self):
+        return os.pread(self._files[0].fileno(), 1 << 24, 0).decode()
+
+    @property
+    def stderr(self):
+        return os.pread(self._files[1].fileno(), 1 << 24, 0).decode()
+
+    def output(self):
+        return self.stdout + self.stderr
+
     def finish(self, expected_exit=0):
         try:
-            self.stdout, self.stderr = self.process.communicate(timeout=360)
+            self.process.wait(timeout=360)
         except BaseException:
             self.kill_tree()
             raise
@@ -57,7 +69,7 @@ class Command:
                 with contextlib.suppress(psutil.Error):
                     scratch_folders.add(process.environ().get("VIEWSEEK_PRIVATE_RAY"))
                     process.kill()
-        self.process.communicate()
+        self.process.wait()
         for folder in scratch_folders - {None}:
             shutil.rmtree(folder, ignore_errors=True)
 
