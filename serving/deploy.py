@@ -59,10 +59,14 @@ def models_for_evaluation(
 def _application(model: ServedModel) -> Any:
     if model.engine.kind != "vllm":
         return transformers_application(model)
-    os.environ.setdefault("VLLM_LOGGING_LEVEL", "ERROR")  # importing vLLM logs to standard output, which is for results
-    from viewseek.serving.vllm_replica import vllm_application
-
+    # vLLM logs to standard output, which is for results, and ray.serve.llm resets its loggers' levels on import.
+    os.environ.setdefault("VLLM_LOGGING_LEVEL", "ERROR")
+    logging.disable(logging.WARNING)
     try:
+        from viewseek.serving.vllm_replica import vllm_application
+
         return vllm_application(model)
     except ValueError as error:
         raise InputError(f"{model.name}: vLLM refuses its settings: {' '.join(str(error).split())[:400]}") from error
+    finally:
+        logging.disable(logging.NOTSET)

@@ -45,9 +45,7 @@ def measure(name, annotations, scratch):
     hit_rate = sum(turn["cached_images"] for turn in turns) / sum(len(turn["images"]) - 1 for turn in turns)
     calls = Counter(turn["replica"] for turn in turns)
     share = max(calls.values()) * REPLICAS / len(turns)
-    print(
-        f"{name}: {len(turns)} calls, {hit_rate:.1%} of history images hit, busiest replica {share:.2f}x its share"
-    )
+    print(f"{name}: {len(turns)} calls, {hit_rate:.1%} of history images hit, busiest replica {share:.2f}x its share")
 
 
 if __name__ == "__main__":

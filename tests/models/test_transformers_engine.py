@@ -153,11 +153,13 @@ def llava(tmp_path_factory):
     return write_tiny_model("llava", tmp_path_factory.mktemp("llava"))
 
 
-def test_a_constraint_picks_the_likeliest_allowed_letter(llava):
-    reply = ask(engine_for(llava), history(0), constraint=OneOf(("A", "B", "X")), top_logprobs=272)
-    logprobs = dict(reply.logprobs[0].top)
-    assert (reply.text, reply.finish) == (max("ABX", key=logprobs.get), "stop")
-    assert sum(np.exp(logprob) for _, logprob in reply.logprobs[0].top) == pytest.approx(1, abs=1e-4)
+def test_a_constraint_picks_the_likeliest_letter_and_shares_the_probability_among_those_allowed(llava):
+    engine = engine_for(llava)
+    free = {token: np.exp(value) for token, value in ask(engine, history(0), top_logprobs=272).logprobs[0].top}
+    reply = ask(engine, history(0), constraint=OneOf(("A", "B", "X")), top_logprobs=3)
+    assert (reply.text, reply.finish) == (max("ABX", key=free.get), "stop")
+    expected = {letter: np.log(free[letter] / sum(free[other] for other in "ABX")) for letter in "ABX"}
+    assert dict(reply.logprobs[0].top) == pytest.approx(expected, abs=1e-3)
 
 
 def test_a_bad_schema_fails_its_own_request_alone(llava):

@@ -16,7 +16,7 @@ def data(tmp_path):
 
 
 def test_passing_faults_give_the_results_of_a_clean_run(evaluate, endpoint, data, tmp_path):
-    evaluate(data, "--out", tmp_path / "clean")
+    assert "cache hits: prompt tokens unknown, images unknown" in evaluate(data, "--out", tmp_path / "clean").stdout
     faults = [
         lambda: error(429, headers={"Retry-After": "0"}),
         lambda: web.Response(status=502, text="<html>Bad gateway</html>", content_type="text/html"),
@@ -166,3 +166,9 @@ def test_hosted_models_get_their_providers_key_and_fields(evaluate, cli, endpoin
         {"model", "messages", "temperature"},
     )
     assert call.body["messages"][1]["content"][0]["image_url"]["detail"] == "high"
+
+
+def test_a_server_that_ignores_the_constraint_stops_the_run(evaluate, endpoint, data):
+    endpoint.intercept = lambda call: "Answer: A"
+    assert "ignores the constraint" in evaluate(data, "--constrain", expected_exit=2).stderr
+    assert endpoint.calls[0].body["structured_outputs"] == {"choice": [*"ABCDXY"]}

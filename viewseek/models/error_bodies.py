@@ -35,7 +35,8 @@ _KEY_CODES = {"invalid_api_key", "API_KEY_INVALID"}
 _CODE_FIELDS = {"code", "type", "status", "reason", "error_code", "quotaId"}
 # These faults come with no code of their own, so only their wording tells them apart.
 _OVERFLOW_WORDS = re.compile(
-    r"maximum (?:context|model) length|context (?:length|window|size)|prompt is too long|input token count",
+    r"maximum (?:context|model) length|context (?:length|window|size)"
+    r"|greater than max_model_len|prompt is too long|input token count",
     re.I,
 )
 _QUOTA_WORDS = re.compile(r"credit balance is too low|specified (?:\w+ )?API usage limits", re.I)

@@ -11,7 +11,7 @@ import torch
 from viewseek.schemas.chat import JsonShape, OneOf
 
 # With free whitespace, a small model runs on in blanks to the token cap.
-_JSON_STYLE: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+_JSON_STYLE: Any = {"whitespace_flexible": False}
 
 
 class Guide:

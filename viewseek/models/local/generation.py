@@ -43,8 +43,8 @@ class Generation:
         logits = logits.float()
         if logits.isnan().any():
             raise ValueError("the model's scores are NaN; try another dtype")
-        scores = self._penalised(logits)
-        token = self._pick(self._guide.masked(scores) if self._guide else scores)
+        logits = self._guide.masked(logits) if self._guide else logits
+        token = self._pick(self._penalised(logits))
         self.token_ids.append(token)
         if self._request.top_logprobs is not None:
             self._note_logprob(logits, token, self._request.top_logprobs)
@@ -81,7 +81,7 @@ class Generation:
         return int(torch.multinomial(scaled.softmax(-1), 1, generator=self._random))
 
     def _note_logprob(self, logits: torch.Tensor, token: int, rivals: int) -> None:
-        """The model's own, before penalties, temperature and constraint, as vLLM reports them."""
+        """After the constraint and before penalties and temperature, as vLLM reports them."""
         logprobs, decode = logits.log_softmax(-1).clamp(min=_LEAST_LOGPROB), self._format.tokenizer.decode
         top = logprobs.topk(rivals)
         pairs = zip((decode([rival]) for rival in top.indices.tolist()), top.values.tolist(), strict=True)
