@@ -47,8 +47,11 @@ class RaySession:
         extra = _PRIVATE_ENVIRONMENT if address == "local" else {}
         self._cleanup.enter_context(_environment(_ANY_CLUSTER_ENVIRONMENT | extra))
         import ray
+        from ray._private import auto_init_hook
 
         if not ray.is_initialized():
+            # Otherwise a Serve thread that wakes after the shutdown starts a new Ray, with none of our care.
+            auto_init_hook.enable_auto_connect = False
             self.is_private = address == "local"
             self._cleanup.enter_context(_private_ray() if self.is_private else _joined_ray(address))
         self._is_started = True

@@ -65,7 +65,10 @@ def running(applications: Mapping[str, Any], *, is_cluster_shared: bool) -> Iter
             for name in applications:
                 cleanup.callback(serve.delete, name)
         targets = [serve.RunTarget(application, name, route_prefix=None) for name, application in applications.items()]
-        yield dict(zip(applications, serve.run_many(targets, wait_for_applications_running=False), strict=True))
+        handles = serve.run_many(targets, wait_for_applications_running=False)
+        for handle in handles:
+            cleanup.callback(handle.shutdown)  # its threads would outlive Ray
+        yield dict(zip(applications, handles, strict=True))
 
 
 def wait_until_ready(labels_by_name: Mapping[str, str], longest_s: float) -> None:

@@ -62,18 +62,15 @@ async def workloads(name, client):
 
 
 def on_viewseek(name, **caches):
-    with contextlib.closing(RaySession()) as session:
-        session.start()
-        from viewseek.serving.deploy import models_for_evaluation
-        from viewseek.serving.model_client import ServedModelClient
+    from viewseek.serving.deploy import models_for_evaluation
+    from viewseek.serving.model_client import ServedModelClient
 
-        model = ModelResolver(session.has_gpu, {}, 8).served(
-            DEFAULT_MODEL_WITHOUT_GPU, EngineSettings(device="cpu", **caches)
-        )
-        with models_for_evaluation([model], "benchmark", TIMEOUT_S, is_cluster_shared=not session.is_private) as [
-            handle
-        ]:
-            return asyncio.run(workloads(name, ServedModelClient(model, handle, TIMEOUT_S)))
+    model = ModelResolver(lambda: False, {}, 8).served(
+        DEFAULT_MODEL_WITHOUT_GPU, EngineSettings(device="cpu", **caches)
+    )
+    # As on a shared cluster, so that the first model is gone before the second starts.
+    with models_for_evaluation([model], name.replace(" ", "-"), TIMEOUT_S, is_cluster_shared=True) as [handle]:
+        return asyncio.run(workloads(name, ServedModelClient(model, handle, TIMEOUT_S)))
 
 
 def on_transformers_serve():
@@ -113,8 +110,10 @@ def is_up(port):
 
 
 if __name__ == "__main__":
-    cached = on_viewseek("caches on")
-    uncached = on_viewseek("caches off", image_cache_bytes=0, prefix_cache_bytes=0)
+    with contextlib.closing(RaySession()) as session:
+        session.start()
+        cached = on_viewseek("caches on")
+        uncached = on_viewseek("caches off", image_cache_bytes=0, prefix_cache_bytes=0)
     for (on_s, on_replies), (off_s, off_replies), target in zip(cached, uncached, (2.5, 5), strict=True):
         print(
             f"{off_s / on_s:.1f}x faster with the caches (target {target}); same replies: {on_replies == off_replies}"
