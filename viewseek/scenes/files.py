@@ -13,7 +13,7 @@ from viewseek.schemas.errors import InputError
 
 
 @contextlib.contextmanager
-def reading(path: Path, expected: str) -> Iterator[None]:
+def reading(path: Path | str, expected: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -26,7 +26,7 @@ def find_scans(folder: Path) -> list[Path]:
     return []
 
 
-def read_scan(folder: Path) -> Scene:
+def read_scan(folder: Path, *, with_frames: bool = True) -> Scene:
     meshes = sorted(folder.glob(f"[!.]*{MESH_SUFFIX}"))
     if len(meshes) != 1:
         raise InputError(f"{folder}: a scan's folder holds one *{MESH_SUFFIX}, and this has {len(meshes)}")
@@ -37,7 +37,8 @@ def read_scan(folder: Path) -> Scene:
     vertices = transformed(world_from_raw, raw.vertices).astype(np.float32)
     objects, instance_ids = _read_objects(folder, scan_id, vertices)
     geometry = replace(raw, vertices=vertices, instance_ids=instance_ids)
-    return Scene(scan_id, geometry, objects, _find_trajectory(folder, scan_id, world_from_raw), alignment)
+    trajectory = _find_trajectory(folder, scan_id, world_from_raw) if with_frames else Trajectory()
+    return Scene(scan_id, geometry, objects, trajectory, alignment)
 
 
 def boxed_object(object_id: int, label: str, points: Array, score: float | None = None) -> SceneObject:

@@ -1,0 +1,43 @@
+"""Records of the 3D benchmarks."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+Benchmark = Literal["scanrefer", "nr3d", "sqa3d", "sqa3d-situation", "scanqa", "3dllm-dialog", "3dllm-planning"]
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    """All that an episode may know."""
+
+    item_id: str
+    scene_id: str
+    text: str
+    situation: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Situation:
+    """In SQA3D's own frame: the raw axes, from the centre of the raw mesh's box."""
+
+    position_m: tuple[float, ...]
+    rotation_xyzw: tuple[float, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class QueryItem:
+    query: Query
+    references: tuple[str, ...] = ()
+    target_id: int | None = None
+    target_label: str | None = None
+    situation: Situation | None = None
+    splits: tuple[str, ...] = ()  # those that the file itself settles
+    is_official: bool = True  # whether it passes its benchmark's official filter
+
+
+@dataclass(frozen=True)
+class QuerySet:
+    path: Path
+    benchmark: Benchmark
+    items: tuple[QueryItem, ...]

@@ -1,0 +1,1 @@
+"""Readers for the 3D benchmarks' annotation files."""

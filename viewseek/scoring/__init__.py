@@ -1,0 +1,1 @@
+"""Scoring predictions on the 3D benchmarks, under named protocols."""

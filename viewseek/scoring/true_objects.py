@@ -1,0 +1,33 @@
+"""The true objects of the scans that questions are about."""
+
+from pathlib import Path
+
+from viewseek.scenes.scannet import find_scans, read_scan
+from viewseek.schemas.errors import InputError
+from viewseek.schemas.scene import SceneObject
+
+
+class TrueObjects:
+    """Reads each scan once, and keeps only its boxes."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._scans = {scan.name: scan for scan in find_scans(folder.absolute())}
+        self._objects: dict[str, dict[int, SceneObject]] = {}
+
+    def in_scene(self, scene_id: str) -> dict[int, SceneObject]:
+        if scene_id not in self._scans:
+            raise InputError(f"{self.folder}: has no scan {scene_id}")
+        if scene_id not in self._objects:
+            scene = read_scan(self._scans[scene_id], with_frames=False)
+            if scene.world_from_raw is None:
+                raise InputError(
+                    f"{self._scans[scene_id]}: has no axisAlignment, so its boxes would not be the benchmark's"
+                )
+            self._objects[scene_id] = {thing.id: thing for thing in scene.objects}
+        return self._objects[scene_id]
+
+    def target(self, scene_id: str, object_id: int | None) -> SceneObject:
+        if object_id is None or object_id not in self.in_scene(scene_id):
+            raise InputError(f"{self._scans[scene_id]}: has no object {object_id}; is it of ScanNet's v2 release?")
+        return self.in_scene(scene_id)[object_id]
