@@ -25,6 +25,8 @@ def run(options: argparse.Namespace) -> int:
 
     data = options.data.expanduser()
     scans = find_scans(data)
+    if not scans and any(data.glob("frame-*.pose.txt")):
+        raise InputError(f"{data} is a capture; make a scene of it first, with `viewseek scan`")
     # A generated benchmark holds both. Its scans are checked by naming their folder.
     is_ring = not scans or (scans != [data] and has_ring_files(data) and not (options.boxes or options.preview))
     if is_ring and (options.boxes or options.preview):

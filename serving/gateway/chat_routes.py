@@ -39,6 +39,8 @@ def chat_routes(service: Service) -> APIRouter:
 
     @routes.get("/v1/models")
     async def list_models() -> Response:
+        if not service.ready_models:  # scripts poll this route to learn that a server is up
+            raise loading_error("the service")
         return JSONResponse({"object": "list", "data": [described(name) for name in service.model_names]})
 
     @routes.get("/v1/models/{name:path}")

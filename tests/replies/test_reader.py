@@ -45,12 +45,15 @@ MORE_CASES = {
         "The answer is C. A chair hides the rest.", "Answer: C, A chair hides the rest", "ANSWER: $C$",
         "Answer: A. Wait, no, it's C.", "Therefore, C.", "A\nActually, that was mirrored.\nC",
         "<answer>\nC. the table\n</answer>", "The answer is B. Hmm, I change my answer to C.",
+        "Answer: B... no wait, C", "Answer: A. Correction: C", "Answer: A\nOn second thought, the table.",
+        "Answer: neither A nor B, but C", "Based on the image, C.", "Option: C", "Réponse : C", "选C",
     ],
     "D": ["Answer: not B but D", "<think>Answer: A</think>Answer: D", "It is not B, so D.", "My pick is D"],
     "X": [
         "Move left", "I will move to the left.", "Action: left", '{"action": "move_left"}', "Move clockwise.",
         "X. Move left (clockwise) to the next camera", "The sofa hides it. Let me move left to see the right side.",
         "Action: X\nAnswer: unknown", "I can't tell. I choose X.", "I choose to move left", "Move: X",
+        "Going left.", "action: move-left", "I'd like to move left.",
     ],
     "Y": ["Action: MOVE_RIGHT", "Go counter-clockwise", "I need to move right.", "Answer: Y", "Moving right."],
     None: [
@@ -64,6 +67,7 @@ MORE_CASES = {
         "<think>The answer is B", "The answer is either A or C.", "Moving left would not help.", "Answer: N/A",
         "the sofa, the lamp", '{"answer": null}', '{"answer": ["A", "B"]}', "\\boxed{A, B}", "Is it the lamp?",
         "I am not sure the answer is B.", "I need a different view", "Answer: A and B", "Answer: D.C. maybe",
+        "A. B. C. D.", "Answer: B is not visible", "I cannot say the answer is B", "Neither A nor B.",
     ],
 }  # fmt: skip
 

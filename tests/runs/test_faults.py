@@ -172,3 +172,9 @@ def test_a_server_that_ignores_the_constraint_stops_the_run(evaluate, endpoint, 
     endpoint.intercept = lambda call: "Answer: A"
     assert "ignores the constraint" in evaluate(data, "--constrain", expected_exit=2).stderr
     assert endpoint.calls[0].body["structured_outputs"] == {"choice": [*"ABCDXY"]}
+
+
+def test_an_error_that_quotes_the_request_changes_no_other_calls_settings(evaluate, endpoint, data):
+    endpoint.intercept = lambda call: error(400, f"bad image in {list(call.body)}") if call.item == 0 else None
+    evaluate(data, "--concurrency", 1, expected_exit=3)
+    assert all(call.body["temperature"] == 0 for call in endpoint.answered)

@@ -282,6 +282,7 @@ def test_a_loading_model_is_not_taken_for_a_dead_endpoint(start, evaluate, tmp_p
     gateway = start(teams={})
     gateway.service.ready_models = {}
     assert json.loads(gateway.call("/health").text) == {"status": "loading"}
+    assert refusal(gateway.client().models.list) == (503, "model_loading")
     data, flags = write_benchmark(tmp_path / "data", [record(0, ["A"])]), ["--model", "m", "--base-url", gateway.url]
     assert "loading for over" in evaluate(data, *flags, config="calls: {load_wait_s: 1}", expected_exit=3).stderr
     threading.Timer(1, gateway.service.ready_models.update, [{"m": gateway.model}]).start()

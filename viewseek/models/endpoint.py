@@ -49,12 +49,15 @@ class EndpointClient:
         wanted = request.sampling.model_dump(mode="json", exclude_none=True)
         names = {image.name for image in request.images}
         known = {name for name in names if name in self._names_on_server}
+        refused = set(self._refused_fields)
         while True:
-            settings = self._as_accepted(wanted)
+            settings = self._as_accepted(wanted, refused)
             messages = messages_json(request, functools.partial(self._image_part, images, known))
             body = {"model": self._model.name, "messages": messages, **settings, **output_options_json(request)}
             answer = await self._post(body, request.session)
             if not isinstance(answer, ErrorResponse):
+                # Only now are they known to be the cause: some errors merely quote the whole request.
+                self._refused_fields |= refused
                 reply = self._checked(parse_completion(answer, settings), request)
                 # Only our own service is sent names: it alone checks that a name is its image's hash.
                 self._names_on_server.update(dict.fromkeys(names if reply.replica else (), True))
@@ -68,7 +71,10 @@ class EndpointClient:
                 # Without a cap the server allows what is left of its context, which is the clamp we want.
                 if wanted.pop("max_tokens", None) is None:
                     return Reply("", "context_overflow", detail=answer.message, settings_sent=settings)
-            elif not self._learn_refused_field(answer, settings):
+            elif field := self._refused_field(answer, settings):
+                refused.add(field)
+                self._refused_fields.update([field] if answer.param else [])
+            else:
                 raise as_call_error(answer, self._model.name, self._provider.key_variables[0])
 
     def _image_part(self, images: Mapping[str, EncodedImage], known: set[str], name: str) -> dict[str, Any]:
@@ -85,23 +91,22 @@ class EndpointClient:
             raise SetupError(f"{self._model.name} ignores the constraint on its replies; run without --constrain")
         return reply
 
-    def _as_accepted(self, wanted: Mapping[str, Any]) -> dict[str, Any]:
+    def _as_accepted(self, wanted: Mapping[str, Any], refused: set[str]) -> dict[str, Any]:
         cap_field = self._provider.cap_field
-        if cap_field in self._refused_fields:
+        if cap_field in refused:
             cap_field = _OTHER_CAP_FIELD[cap_field]
         named = {cap_field if name == "max_tokens" else name: value for name, value in wanted.items()}
-        return {name: value for name, value in named.items() if name not in self._refused_fields}
+        return {name: value for name, value in named.items() if name not in refused}
 
-    def _learn_refused_field(self, error: ErrorResponse, settings: Mapping[str, Any]) -> bool:
+    def _refused_field(self, error: ErrorResponse, settings: Mapping[str, Any]) -> str | None:
         field = next((name for name in settings if error.names_setting(name)), None)
         if field is None:
-            return False
+            return None
         setting = "max_tokens" if field in _OTHER_CAP_FIELD else field
         has_other_name = field == self._provider.cap_field
         if setting in self._model.required_settings and not has_other_name:
             raise SetupError(f"{self._model.name} refuses your setting {setting} ({error.message})")
-        self._refused_fields.add(field)
-        return True
+        return field
 
     async def _post(self, body: dict[str, Any], session: str) -> Any:
         headers = {"Content-Type": "application/json"}

@@ -19,11 +19,12 @@ _FILLER = re.compile(
     re.I,
 )
 _LETTER = re.compile(r"([A-Za-z])(?![A-Za-z0-9]|['’.-][A-Za-z])([)\]}\"'”’]*)")
-_REJECTED_FIRST = re.compile(r"not\s+(?:option\s+)?\(?[A-Z]\b\)?[\s,;.—-]*", re.I)
+_REJECTED_FIRST = re.compile(r"(?:not|neither)\s+(?:option\s+)?\(?[A-Z]\b\)?(?:\s+n?or\s+[A-Z]\b)*[\s,;.—-]*", re.I)
 _ALTERNATIVE = re.compile(r"\s*(?:,?\s*\(?(?:or|and/or|and)\b(?:\s+(?:maybe|possibly|perhaps))?|[/,&|])", re.I)
 _PREDICATE = re.compile(r"\s+(?:is|are|was|would|does|doesn't|isn't|cannot|can't|seems|looks)\b")
 _DENIAL = re.compile(
-    r"\s*(?:[:—-]\s*|is\s+)(?:wrong|incorrect|not (?:correct|right|it|the answer))\b|\s+(?:isn't|cannot|can't)\b",
+    r"\s*(?:[:—-]\s*|is\s+)(?:wrong|incorrect|not (?:correct|right|it|the answer))\b|\s+is not\b"
+    r"|(?:\. [A-Z]){2}\b|\s+(?:isn't|cannot|can't)\b",
     re.I,
 )
 # After "A", these show that it is a letter and not an article.
@@ -36,7 +37,7 @@ _DOUBT = re.compile(
     re.I,
 )
 _DIRECTION = re.compile(r"\b(?:(left)|(right)|((?:counter|anti)[- ]?clockwise)|(clockwise))\b", re.I)
-_MOVE_VERB = r"(?:mov(?:e|ing)|go|step|shift|switch|turn|rotate)"
+_MOVE_VERB = r"(?:mov(?:e|ing)|go(?:ing)?|step|shift|switch|turn|rotate)"
 _MOVE_PHRASE = re.compile(
     rf"{_MOVE_VERB}(?:\s+(?:to|towards?|the|my|one|an?|adjacent|next|camera|view|viewpoint|step|on))*"
     r"\s*\(?(?:left|right|(?:counter|anti)?[- ]?clockwise)\b",
@@ -53,7 +54,7 @@ def read_phrase(phrase: str, menu: Menu) -> str | Unusable | None:
     opening = _skip_filler(phrase)
     if rejected := _REJECTED_FIRST.match(opening):
         return read_letter(_skip_filler(opening[rejected.end() :]), menu) or Unusable.PHRASE
-    if re.match(r"(?:either|both|neither)\s+(?:option\s+)?\(?[A-Z]\b", opening, re.I):
+    if re.match(r"(?:either|both)\s+(?:option\s+)?\(?[A-Z]\b", opening, re.I):
         return Unusable.PHRASE
     if re.match(r"[aA] \w", opening) and (worded := read_wording(opening, menu)):
         return worded

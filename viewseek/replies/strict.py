@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -17,11 +18,12 @@ from viewseek.replies.phrases import (
 from viewseek.schemas.chat import Reading
 
 _PHRASE_CHARS = 400
+_STATEMENTS_READ = 50  # the last of each kind; a model that loops writes thousands
 _LATEX_WRAPPER = re.compile(r"\\(?:text|textbf|textrm|mathrm|mathbf|mathit|bf)\s*\{([^{}]*)\}")
 _DECORATION = re.compile(r"```\w*|[*`$\u200b\ufeff]|\\[()\[\]]|</?(?:b|strong|em|i|p)>|^[ \t]*[#>]+", re.M)
 _SPECIAL_TOKEN = re.compile(r"<\|(?!(?:begin|end)_of_box)\w+\|>|</s>|<end_of_\w+>|<eos>")
 _SUBJECT = r"(?:answer|choice|selection|action|decision|response|pick|move|option|letter)"
-_I_WILL = r"i(?:'ll|'d|'m going to| am going to| will| would| should| must| need to| want to| have to)?"
+_I_WILL = r"i(?:'ll|'d|'m going to| am going to| will| would| should| must| need to| want to| have to|'d like to)?"
 
 # Each match ends where the phrase to read begins, or holds it in the group `phrase`.
 _STATEMENTS = {
@@ -34,8 +36,8 @@ _STATEMENTS = {
     ),
     "labelled": re.compile(
         r"\b(?:answer|choice|selection|action|decision|response|conclusion|move"
-        r"|(?:correct|best|chosen|selected) option)"
-        r"[ \t]*(?:[:=]|[-—]\s|\n)|(?:答案|选择|回答)\s*(?:是|为|:)+",
+        r"|option|respuesta|resposta|risposta|réponse|antwort|ответ|정답)"
+        r"[ \t]*(?:[:=]|[-—]\s|\n)|(?:答案|选择|選択|回答|答え)\s*(?:是|为|は|:)+|(?<![不别])选(?=[A-Z])",
         re.I,
     ),
     "stated": re.compile(
@@ -49,17 +51,18 @@ _STATEMENTS = {
     ),
 }
 _CONCLUSION = re.compile(
-    r"\b(?:so|therefore|thus|hence|actually|it is|it's|(?:it )?(?:must|should) be|make that|i mean)\b[,:]?",
+    r"\b(?:so|therefore|thus|hence|actually|it is|it's|(?:it )?(?:must|should) be|make that|i mean"
+    r"|i conclude|wait|correction|on second thought|based on [^,.\n]{1,60}(?=,))\b[,:]?",
     re.I,
 )
 _INTENT = re.compile(
     rf"(?:^|[.!\n:;]|\b(?:{_I_WILL}|let me|let's|i'm|i am|i (?:choose|decide) to|please|so|therefore,))"
-    r"\s*(?:now\s+)?(?=mov|go\b|step|shift|switch|turn|rotate)",
+    r"\s*(?:now\s+)?(?=mov|go(?:ing)?\b|step|shift|switch|turn|rotate)",
     re.I,
 )
 _NOT_ASSERTED = re.compile(
     r"\b(?:if|whether|unless|suppose|assuming|otherwise|doubt|might (?:think|say)|could (?:think|say)|"
-    r"(?:not|n't) (?:think|believe|say|sure|certain|mean)|(?:wrong|incorrect)\s*$)|n't (?:think|believe|say)",
+    r"(?:(?:can)?not|n't) (?:think|believe|say|sure|certain|mean)|(?:wrong|incorrect)\s*$)|n't (?:think|believe|say)",
     re.I,
 )
 _SECOND_THOUGHT = re.compile(r"\b(?:wait|actually|correction|on second thought|sorry|i mean|no,)", re.I)
@@ -68,7 +71,7 @@ _WITHDRAWAL = re.compile(
     r"scratch that|i take (?:that|it) back)",
     re.I,
 )
-_LINE_LETTER = re.compile(r"(?:- )?(?:option |choice )?[(\[\"']?(?=[A-Za-z](?:[.):\]\"',;]|\s+[-—(]|\s*$))", re.I)
+_LINE_LETTER = re.compile(r"(?:- )?(?:option |choice )?[(\[\"']?(?=[A-Za-z](?:[.):\]\"',;!]|\s+[-—(]|\s*$))", re.I)
 
 
 @dataclass(frozen=True)
@@ -101,7 +104,7 @@ def _plain(text: str) -> str:
     text = unicodedata.normalize("NFKC", text).replace("’", "'").replace("\u2013", "—").replace("\r", "")
     text = _DECORATION.sub("", _LATEX_WRAPPER.sub(r"\1", _SPECIAL_TOKEN.sub("", text)))
     text = re.sub(r"(?<![A-Za-z_])_+|(?<!_)_+(?![A-Za-z_])", "", text.replace("<|end_of_box|>", "\n"))
-    text = re.sub(r"(?i)\b(move|go|turn|final)_(?=left|right|answer\s*:)", r"\1 ", text)
+    text = re.sub(r"(?i)\b(move|go|turn|final)[_-](?=left|right|answer\s*:)", r"\1 ", text)
     return "\n".join(" ".join(line.split()) for line in text.split("\n") if line.strip())
 
 
@@ -112,7 +115,7 @@ def _is_asserted(text: str, position: int) -> bool:
 
 def _statements(text: str, menu: Menu) -> Iterator[_Found]:
     for rule, pattern in _STATEMENTS.items():
-        for match in pattern.finditer(text):
+        for match in deque(pattern.finditer(text), _STATEMENTS_READ):
             phrase = match.groupdict().get("phrase") or text[match.end() : match.end() + _PHRASE_CHARS]
             if rule in ("labelled", "stated") and not _is_asserted(text, match.start()):
                 continue
