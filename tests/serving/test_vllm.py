@@ -84,9 +84,7 @@ def as_error(response):
 
 def test_both_engines_see_the_same_prompt(render):
     chat_format = ChatFormat(AutoProcessor.from_pretrained(SMALL_MODEL), TILING)
-    ours = chat_format.encode(
-        history(0, 2).messages, {name: decode_rgb(image.data) for name, image in IMAGES.items()}, {}
-    )
+    ours = chat_format.encode(history(0, 2), {name: decode_rgb(image.data) for name, image in IMAGES.items()})
     assert render(history(0, 2)).json()["token_ids"] == ours["input_ids"][0].tolist()
 
 

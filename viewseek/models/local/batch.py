@@ -21,9 +21,19 @@ def _as_cache(states: torch.Tensor | None) -> DynamicCache:
     return DynamicCache() if states is None else DynamicCache([(layer[0], layer[1]) for layer in states])
 
 
-def _as_states(cache: Any) -> torch.Tensor:
-    """[layer, key or value, row, head, token, channel]"""
-    return torch.stack([torch.stack([layer.keys, layer.values]) for layer in cache.layers])
+def _layers(cache: Any) -> list[Any]:
+    """Each has keys and values of [row, head, token, channel]."""
+    return list(cache.layers)
+
+
+def _states(cache: DynamicCache, start: int, end: int) -> torch.Tensor:
+    """Some of the first row's tokens, as the prefix cache keeps them."""
+    pairs = [tensor[0, :, start:end] for layer in _layers(cache) for tensor in (layer.keys, layer.values)]
+    return torch.stack(pairs).view(-1, 2, *pairs[0].shape)
+
+
+def _stacked(parts: Sequence[torch.Tensor], length: int) -> torch.Tensor:
+    return torch.cat([pad(part, (0, 0, length - part.shape[-2], 0)) for part in parts])
 
 
 class Batch:
@@ -50,12 +60,12 @@ class Batch:
             **prompt.encoder_outputs(start),
         }
         logits = self._forward(inputs["input_ids"][:, start:], cache, arguments)
-        states = _as_states(cache)
-        self._prefix_cache.store(token_ids, prompt.spans, states[:, :, 0])
+        self._prefix_cache.store(token_ids, prompt.spans, lambda start, end: _states(cache, start, end))
         if self._lengths:
             longest = max(*self._lengths, len(token_ids))
-            rows = [pad(part, (0, 0, longest - part.shape[-2], 0)) for part in (_as_states(self._cache), states)]
-            cache = _as_cache(torch.cat(rows, dim=2))
+            for layer, running in zip(_layers(cache), _layers(self._cache), strict=True):
+                layer.keys = _stacked([running.keys, layer.keys], longest)
+                layer.values = _stacked([running.values, layer.values], longest)
         self._cache = cache
         self._lengths.append(len(token_ids))
         self._positions.append(positions[..., -1:])
@@ -75,8 +85,9 @@ class Batch:
         if len(rows) < len(self._lengths):
             self._lengths = [self._lengths[row] for row in rows]
             self._positions = [self._positions[row] for row in rows]
-            kept = _as_states(self._cache)[:, :, list(rows), :, -max(self._lengths) :] if rows else None
-            self._cache = _as_cache(kept)
+            kept = (list(rows), slice(None), slice(-max(self._lengths, default=1), None))
+            for layer in _layers(self._cache):
+                layer.keys, layer.values = layer.keys[kept], layer.values[kept]
 
     def _forward(self, token_ids: torch.Tensor, cache: DynamicCache, arguments: dict[str, Any]) -> torch.Tensor:
         inputs = self._model.prepare_inputs_for_generation(

@@ -7,10 +7,10 @@ from typing import Any
 
 import torch
 from cachetools import LRUCache
-from PIL import Image
 
-from viewseek.models.local.chat_format import ChatFormat
-from viewseek.schemas.chat import ImageRef, Message
+from viewseek.images.decode import decode_rgb
+from viewseek.models.local.chat_format import ChatFormat, ImageLayout
+from viewseek.schemas.chat import EncodedImage
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,7 @@ class ImageEmbedding:
 
     rows: torch.Tensor
     deep_rows: tuple[torch.Tensor, ...]  # Qwen3-VL also feeds image features to later layers
+    layout: ImageLayout
     output_type: type
     is_listed: bool  # whether the model expects a list of tensors, or one
 
@@ -40,26 +41,24 @@ class ImageEmbedder:
             and "mm_encoder_outputs" in inspect.signature(model.forward).parameters
         )
 
-    def has(self, name: str) -> bool:
-        return name in self._cache
-
-    def embed(self, name: str, image: Image.Image) -> ImageEmbedding:
-        if (embedding := self._cache.get(name)) is None:
-            embedding = self._compute(name, image)
+    def embed(self, image: EncodedImage) -> ImageEmbedding:
+        if (embedding := self._cache.get(image.name)) is None:
+            embedding = self._compute(image)
             if embedding.size_bytes <= self._cache.maxsize:
-                self._cache[name] = embedding
+                self._cache[image.name] = embedding
         return embedding
 
-    def _compute(self, name: str, image: Image.Image) -> ImageEmbedding:
+    def _compute(self, image: EncodedImage) -> ImageEmbedding:
         assert self._encode is not None
         self.images_encoded += 1
-        inputs = self._chat_format.encode([Message("user", (ImageRef(name), "?"))], {name: image}, {})
+        inputs, layout = self._chat_format.encode_image(decode_rgb(image.data))
         parameters = inspect.signature(self._encode).parameters
         arguments = to_model(self._model, {key: value for key, value in inputs.items() if key in parameters})
         output = self._encode(**arguments, return_dict=True)
         return ImageEmbedding(
             rows=_as_rows(output.pooler_output),
             deep_rows=tuple(_as_rows(layer) for layer in output.get("deepstack_features") or ()),
+            layout=layout,
             output_type=type(output),
             is_listed=not isinstance(output.pooler_output, torch.Tensor),
         )

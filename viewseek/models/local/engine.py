@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 
 import torch
 
-from viewseek.images.decode import decode_rgb
 from viewseek.models.local.batch import BATCHED_MODEL_TYPES, Batch
 from viewseek.models.local.chat_format import ChatFormat
 from viewseek.models.local.constraints import Guides
@@ -110,20 +109,19 @@ class TransformersEngine:
 
     def _start(self, job: _Job) -> None:
         request = job.request
-        pixels = {name: decode_rgb(job.images[name].data) for name in {image.name for image in request.images}}
-        inputs = self._format.encode(request.messages, pixels, request.sampling.chat_template_kwargs or {})
-        prompt_tokens = inputs["input_ids"].shape[1]
+        is_batched = self._model.config.model_type in BATCHED_MODEL_TYPES
+        guide = self._guides.start(request.constraint) if request.constraint else None
+        prompt = embedded_prompt(request, job.images, self._format, self.embedder, reuses_layouts=is_batched)
+        prompt_tokens = len(prompt.token_ids)
         room = self._context_tokens - prompt_tokens
         if room <= 0:
             detail = f"the maximum context length is {self._context_tokens} tokens, and the prompt has {prompt_tokens}"
             job.settle(Reply("", "context_overflow", detail=detail, settings_sent=self._settings(request)))
             return
-        guide = self._guides.start(request.constraint) if request.constraint else None
-        prompt = embedded_prompt(request, inputs, pixels, self.embedder)
         max_tokens = min(room, request.sampling.max_tokens or room)
         generation = Generation(request, prompt.token_ids, max_tokens, self._format, self._stop_ids, guide, job.on_text)
         job.usage = Usage(prompt_tokens, cached_tokens=0, cached_images=prompt.cached_images)
-        if prompt.spans is None or self._model.config.model_type not in BATCHED_MODEL_TYPES:
+        if prompt.spans is None or not is_batched:
             generate_alone(self._model, prompt, generation, max_tokens, lambda: not job.result.cancelled())
             self._deliver(job, generation)
             return

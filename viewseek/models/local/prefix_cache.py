@@ -1,7 +1,7 @@
 """Keys and values of earlier prompts, in blocks, bounded in bytes."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from cachetools import LRUCache
@@ -32,12 +32,16 @@ class PrefixCache:
         length = next((span.start for span in spans if span.start < length < span.end), length)
         return torch.cat(blocks, dim=-2)[..., :length, :] if length else None
 
-    def store(self, token_ids: Sequence[int], spans: Sequence[ImageSpan], states: torch.Tensor) -> None:
+    def store(
+        self, token_ids: Sequence[int], spans: Sequence[ImageSpan], copy_tokens: Callable[[int, int], torch.Tensor]
+    ) -> None:
+        keys = _block_keys(token_ids, spans) if self._blocks.maxsize else []
         # Last block first, so that a prompt's beginning, which the rest is useless without, is dropped last.
-        for index, key in reversed(list(enumerate(_block_keys(token_ids, spans)))):
-            block = states[..., index * _BLOCK_TOKENS : (index + 1) * _BLOCK_TOKENS, :]
-            if self._blocks.get(key) is None and block.nbytes <= self._blocks.maxsize:
-                self._blocks[key] = block.clone()
+        for index, key in reversed(list(enumerate(keys))):
+            if self._blocks.get(key) is None:
+                block = copy_tokens(index * _BLOCK_TOKENS, (index + 1) * _BLOCK_TOKENS)
+                if block.nbytes <= self._blocks.maxsize:
+                    self._blocks[key] = block
 
 
 def _block_keys(token_ids: Sequence[int], spans: Sequence[ImageSpan]) -> list[bytes]:
