@@ -41,6 +41,13 @@ def test_a_busy_scene_spills_over_and_its_episodes_then_stay():
         assert route(affinity, f"second {episode}", f"room/{episode}") == home
 
 
+def test_a_new_replica_relieves_a_busy_one_even_of_a_single_session():
+    affinity = Affinity()
+    for request in range(8):
+        route(affinity, str(request), "room/1", ["a"])
+    assert route(affinity, "next", "room/1", ["a", "b"]) == "b"
+
+
 def model(folder, weights_gib=1, **settings):
     (folder / "config.json").write_text(json.dumps({"dtype": "bfloat16"}))
     with (folder / "model.safetensors").open("wb") as weights:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from cachetools import LRUCache, TTLCache
 
 # How far above the mean load a replica may be and still get a new episode of its scene, or the next turn of its own.
-_SCENE_SLACK, _EPISODE_SLACK = 1.15, 2.0
+_SCENE_SLACK, _EPISODE_SLACK = 1.15, 1.4
 _SESSIONS_REMEMBERED = 100_000
 _LONGEST_REQUEST_S = 3600
 
