@@ -47,11 +47,12 @@ class RaySession:
         extra = _PRIVATE_ENVIRONMENT if address == "local" else {}
         self._cleanup.enter_context(_environment(_ANY_CLUSTER_ENVIRONMENT | extra))
         import ray
-        from ray._private import auto_init_hook
+        from ray._private import auto_init_hook, ray_constants
 
         if not ray.is_initialized():
             # Otherwise a Serve thread that wakes after the shutdown starts a new Ray, with none of our care.
             auto_init_hook.enable_auto_connect = False
+            ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = False  # in case Ray was imported before we set the variable
             self.is_private = address == "local"
             self._cleanup.enter_context(_private_ray() if self.is_private else _joined_ray(address))
         self._is_started = True

@@ -78,4 +78,4 @@ def _parse_table(text: str) -> list[Row]:
     for number, line in enumerate(lines, start=1):
         if len(line) != len(header):
             raise ValueError(f"row {number} has {len(line)} cells, and the header {len(header)}")
-    return [dict(zip(header, line, strict=True)) for line in lines]
+    return [dict(zip(header, map(str.strip, line), strict=True)) for line in lines]
