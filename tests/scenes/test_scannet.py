@@ -10,7 +10,8 @@ from PIL import Image
 
 from tests.support.toy_scenes import POSES, WORLD_FROM_RAW, photograph, sens_bytes
 from viewseek.scenes.frame_images import read_colour, read_depth_m
-from viewseek.scenes.mask3d import LABEL_TABLE, with_proposals
+from viewseek.scenes.label_table import LABEL_TABLE
+from viewseek.scenes.mask3d import with_proposals
 from viewseek.scenes.ply import read_ply
 from viewseek.scenes.scannet import read_scan
 from viewseek.scenes.sens import index_sens

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.toy_scenes import WORLD_FROM_RAW, as_geometry
 from viewseek.generation.shapes import box
-from viewseek.scenes.mask3d import LABEL_TABLE
+from viewseek.scenes.label_table import LABEL_TABLE
 from viewseek.scenes.scannet import boxed_object
 from viewseek.scenes.scannet_writer import ScanWriter
 

@@ -1,6 +1,5 @@
 """A detector's proposals in Mask3D's three circulating formats. Their ids are unrelated to ScanNet's."""
 
-import csv
 import pickle
 import zipfile
 from dataclasses import replace
@@ -9,13 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from viewseek.scenes.files import read_json, read_text, reading
+from viewseek.scenes.label_table import LABEL_TABLE, find_label_table, read_label_rows
 from viewseek.scenes.scannet import boxed_object
 from viewseek.schemas.cameras import Array
 from viewseek.schemas.errors import InputError
 from viewseek.schemas.scene import NO_INSTANCE, Scene, SceneObject
 from viewseek.schemas.settings import BoxSettings
 
-LABEL_TABLE = "scannetv2-labels.combined.tsv"
 _NYU40_INSTANCE_IDS = {3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 14, 16, 24, 28, 33, 34, 36, 39}
 _LABEL_COLUMNS = {"scannet200": ("id", "category"), "nyu40": ("nyu40id", "nyu40class")}
 
@@ -96,13 +95,11 @@ def _read_mask(path: Path, vertex_count: int) -> Array:
 def _class_names(path: Path, class_ids: set[int], settings: BoxSettings) -> dict[int, str]:
     if settings.class_ids is None and class_ids <= _NYU40_INSTANCE_IDS:
         raise InputError(f"{path}: its class ids fit two label sets; pass --class-ids nyu40 or scannet200")
-    tables = [place / LABEL_TABLE for place in path.absolute().parents[:3] if (place / LABEL_TABLE).is_file()]
-    if not tables:
+    if (table := find_label_table(path.absolute().parents[:3])) is None:
         raise InputError(f"{path}: its class ids need ScanNet's {LABEL_TABLE}; put it in the same folder")
     id_column, name_column = _LABEL_COLUMNS[settings.class_ids or "scannet200"]
-    with reading(tables[0], "ScanNet's label table"):
-        rows = list(csv.DictReader(read_text(tables[0]).splitlines(), delimiter="\t"))
-        names = {int(row[id_column]): row[name_column] for row in reversed(rows)}
+    with reading(table, "ScanNet's label table"):
+        names = {int(row[id_column]): row[name_column] for row in reversed(read_label_rows(table))}
     if unknown := class_ids - names.keys():
-        raise InputError(f"{path}: class id {min(unknown)} is not in the column {id_column} of {tables[0]}")
+        raise InputError(f"{path}: class id {min(unknown)} is not in the column {id_column} of {table}")
     return names

@@ -1,12 +1,11 @@
 """ScanRefer's Unique and Multiple splits, by each of the four rules in use."""
 
-import csv
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from viewseek.scenes.files import read_text, reading
-from viewseek.scenes.mask3d import LABEL_TABLE
+from viewseek.scenes.files import reading
+from viewseek.scenes.label_table import LABEL_TABLE, find_label_table, read_label_rows
 from viewseek.schemas.queries import QueryItem, QuerySet
 from viewseek.scoring.true_objects import TrueObjects
 
@@ -73,10 +72,9 @@ def _classifier(rule: str, neighbours: Sequence[Path]) -> Callable[[str], str]:
 
 
 def _nyu40_classes(neighbours: Sequence[Path]) -> Mapping[str, str]:
-    tables = [folder / LABEL_TABLE for path in neighbours for folder in path.absolute().parents[:2]]
-    if (table := next(filter(Path.is_file, tables), None)) is None:
+    if (table := find_label_table(folder for path in neighbours for folder in path.absolute().parents[:2])) is None:
         raise RuleUnavailableError(f"ScanNet's {LABEL_TABLE} beside the data or the scans")
     with reading(table, "ScanNet's label table"):
-        rows = csv.DictReader(read_text(table).splitlines(), delimiter="\t")
+        rows = read_label_rows(table)
         # One of the two tables in circulation misspells a class, which would move 86 queries out of Unique.
         return {row["raw_category"]: row["nyu40class"].replace("refridgerator", "refrigerator") for row in rows}
