@@ -3,38 +3,29 @@
 import asyncio
 import itertools
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import ray
 from ray.exceptions import RayActorError, RayTaskError
 
-from viewseek.actors.episode_worker import EpisodeWorker
+from viewseek.actors.episode_worker import EpisodeWorker, Peers
 from viewseek.runs.dispatcher import Dispatcher
 from viewseek.runs.folder import RunFolder
 from viewseek.schemas.errors import last_line
-from viewseek.schemas.ring import RingItem
-from viewseek.schemas.work import Assignment, EpisodeKey, JobEnding, JobPlan, Progress, Stop, WorkerReport
+from viewseek.schemas.work import Assignment, EpisodeKey, JobEnding, JobPlan, Progress, Stop, Work, WorkerReport
 
 _WORKER_CPUS = 0.5
 _LOSSES_WITHOUT_PROGRESS = 4
 
 
 class Coordinator:
-    async def open(
-        self,
-        plan: JobPlan,
-        locations: Sequence[str],
-        items: Mapping[EpisodeKey, RingItem],
-        frame_digests: Mapping[Path, str],
-        job_id: str,
-    ) -> None:
+    async def open(self, plan: JobPlan, locations: Sequence[str], work: Mapping[EpisodeKey, Work], job_id: str) -> None:
         self._plan = plan
-        self._dispatcher = Dispatcher(plan, [RunFolder(place) for place in locations], items, frame_digests, job_id)
+        self._dispatcher = Dispatcher(plan, [RunFolder(place) for place in locations], work, job_id)
         self._worker_numbers = itertools.count()
 
-    async def run(self, workers: Sequence[Any], handles_by_role: Mapping[str, Any]) -> JobEnding:
-        supervisors = [asyncio.create_task(self._supervise(worker, handles_by_role)) for worker in workers]
+    async def run(self, workers: Sequence[Any], peers: Peers) -> JobEnding:
+        supervisors = [asyncio.create_task(self._supervise(worker, peers)) for worker in workers]
         try:
             return await self._dispatcher.ending()
         finally:
@@ -56,7 +47,7 @@ class Coordinator:
     async def report(self, worker: int, report: WorkerReport) -> None:
         await self._dispatcher.report(worker, report)
 
-    async def _supervise(self, actor: Any, handles_by_role: Mapping[str, Any]) -> None:
+    async def _supervise(self, actor: Any, peers: Peers) -> None:
         """Ray restarts a dead worker; its scenes go back in the queue, with the turns already stored."""
         myself = ray.get_runtime_context().current_actor
         losses = 0
@@ -64,7 +55,7 @@ class Coordinator:
             number, finished_before = next(self._worker_numbers), self._dispatcher.progress().finished
             try:
                 await actor.ready.options(max_task_retries=-1).remote()
-                await actor.work.remote(myself, number, self._plan, handles_by_role)
+                await actor.work.remote(myself, number, self._plan, peers)
             except (RayActorError, RayTaskError) as error:
                 self._dispatcher.worker_lost(number)
                 losses = 1 if self._dispatcher.progress().finished > finished_before else losses + 1

@@ -1,12 +1,22 @@
 """The actor that hosts episodes."""
 
-from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
+from viewseek.actors.agents import AgentPool
+from viewseek.actors.connections import connect
+from viewseek.runs.responder import ModelResponder, Responder
 from viewseek.runs.scene_runner import run_scenes
-from viewseek.schemas.chat import ChatModel
-from viewseek.schemas.models import EndpointModel, ModelSpec
-from viewseek.schemas.work import Assignment, JobPlan, WorkerReport
+from viewseek.schemas.ring import EXPLORER, JUDGE
+from viewseek.schemas.work import Assignment, Deployed, JobPlan, WorkerReport
+
+
+@dataclass(frozen=True)
+class Peers:
+    """What a worker calls, besides the coordinator."""
+
+    deployed: Deployed
+    agents_by_role: dict[str, list[Any]]
 
 
 class _RemoteCoordinator:
@@ -27,24 +37,16 @@ class EpisodeWorker:
     async def ready(self) -> None:
         """Returns once the actor is up, after a start or a restart."""
 
-    async def work(self, coordinator: Any, worker: int, job: JobPlan, handles_by_role: Mapping[str, Any]) -> None:
-        models = {
-            role: _connect(spec, handles_by_role.get(role), job.calls.timeout_s)
-            for role, spec in job.models_by_role.items()
-        }
+    async def work(self, coordinator: Any, worker: int, job: JobPlan, peers: Peers) -> None:
+        own = ModelResponder(lambda index: connect(job, peers.deployed, index))
+        pools = {role: AgentPool(actors) for role, actors in peers.agents_by_role.items()}
+        renderer = None
+        if peers.deployed.renderer is not None:
+            from viewseek.serving.renderer import RendererClient
+
+            renderer = RendererClient(peers.deployed.renderer)
         try:
-            await run_scenes(_RemoteCoordinator(coordinator), worker, job, models)
+            responders: dict[str, Responder] = {EXPLORER: own, JUDGE: own, **pools}
+            await run_scenes(_RemoteCoordinator(coordinator), worker, job, responders, renderer)
         finally:
-            for model in models.values():
-                await model.close()
-
-
-def _connect(spec: ModelSpec, handle: Any, timeout_s: float) -> ChatModel:
-    # Each client's libraries take a second to import, and most jobs need only one of them.
-    if isinstance(spec, EndpointModel):
-        from viewseek.models.endpoint import EndpointClient
-
-        return EndpointClient(spec, timeout_s)
-    from viewseek.serving.model_client import ServedModelClient
-
-    return ServedModelClient(spec, handle, timeout_s)
+            await own.close()

@@ -1,9 +1,10 @@
 """Driving a planned job's unfinished episodes on Ray."""
 
 import contextlib
+import itertools
 import logging
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,14 +12,15 @@ import ray
 from cachetools.func import ttl_cache
 from ray.exceptions import RayError
 
+from viewseek.actors.agents import start_agents
 from viewseek.actors.coordinator import start_coordinator, start_workers
+from viewseek.actors.episode_worker import Peers
 from viewseek.actors.session import RaySession
 from viewseek.runs.dispatcher import LOADING_NOTE
-from viewseek.runs.planning import PlannedJob
-from viewseek.schemas.errors import last_line
+from viewseek.runs.planned import PlannedJob
+from viewseek.schemas.errors import InputError, last_line
 from viewseek.schemas.models import ServedModel
-from viewseek.schemas.ring import RingItem
-from viewseek.schemas.work import EpisodeKey, JobEnding, JobPlan, Progress, Stop
+from viewseek.schemas.work import Deployed, EpisodeKey, JobEnding, JobPlan, Progress, Stop, Work
 
 _log = logging.getLogger(__name__)
 _CALLS_PER_WORKER = 8
@@ -28,12 +30,12 @@ _PROGRESS_INTERVAL_S = 0.25
 
 def run_episodes(
     job: PlannedJob,
-    items: Mapping[EpisodeKey, RingItem],
+    work: Mapping[EpisodeKey, Work],
     job_id: str,
     session: RaySession,
     show: Callable[[Progress], None],
 ) -> JobEnding:
-    scene_count = len({item.question.scene_id for item in items.values()})
+    scene_count = len({own.item.question.scene_id for own in work.values()})
     worker_count = max(
         1, min(scene_count, session.cpu_count(), math.ceil(job.plan.concurrency / _CALLS_PER_WORKER), _MAX_WORKERS)
     )
@@ -42,32 +44,37 @@ def run_episodes(
         for actor in (coordinator, *workers):
             cleanup.callback(ray.kill, actor)
         try:
-            handles = _serve_models(job.plan, job_id, session, cleanup)
+            deployed = _deploy(job.plan, job_id, session, cleanup)
+            agents = start_agents(job.plan, deployed)
+            for actor in itertools.chain(*agents.values()):
+                cleanup.callback(ray.kill, actor)
+            handles = [handle for handle in deployed.models if handle is not None]
             show = _noting_reloads(show, handles) if handles else show
-            locations = [run.location for run in job.runs]
-            ray.get(coordinator.open.remote(job.plan, locations, items, job.frame_digests, job_id))
-            return _follow(coordinator, coordinator.run.remote(workers, handles), show)
+            ray.get(coordinator.open.remote(job.plan, [run.location for run in job.runs], work, job_id))
+            return _follow(coordinator, coordinator.run.remote(workers, Peers(deployed, agents)), show)
         except RayError as error:
             return JobEnding(Stop(f"Ray failed: {last_line(error)}"), {})
 
 
-def _serve_models(job: JobPlan, job_id: str, session: RaySession, cleanup: contextlib.ExitStack) -> dict[str, Any]:
-    served = {role: model for role, model in job.models_by_role.items() if isinstance(model, ServedModel)}
-    if not served:
-        return {}
-    from viewseek.serving.deploy import models_for_evaluation
+def _deploy(job: JobPlan, job_id: str, session: RaySession, cleanup: contextlib.ExitStack) -> Deployed:
+    if not job.has_agents and not any(isinstance(model, ServedModel) for model in job.models):
+        return Deployed([None] * len(job.models))
+    from viewseek.serving.deploy import deployed_for_job
 
-    deployment = models_for_evaluation(
-        list(served.values()), job_id, job.calls.load_wait_s, is_cluster_shared=not session.is_private
-    )
-    return dict(zip(served, cleanup.enter_context(deployment), strict=True))
+    deployed = cleanup.enter_context(deployed_for_job(job, job_id, is_cluster_shared=not session.is_private))
+    if deployed.renderer is not None:
+        status = deployed.renderer.status.remote().result()
+        if isinstance(status, InputError):
+            raise status
+        _log.info("Rendering with %s", status.device)
+    return deployed
 
 
-def _noting_reloads(show: Callable[[Progress], None], handles: Mapping[str, Any]) -> Callable[[Progress], None]:
+def _noting_reloads(show: Callable[[Progress], None], handles: Sequence[Any]) -> Callable[[Progress], None]:
     """A lost replica stalls its calls without failing them."""
     from viewseek.serving.applications import is_waiting_for_replicas
 
-    is_loading = ttl_cache(ttl=2)(lambda: any(is_waiting_for_replicas(handle.app_name) for handle in handles.values()))
+    is_loading = ttl_cache(ttl=2)(lambda: any(is_waiting_for_replicas(handle.app_name) for handle in handles))
     return lambda progress: show(replace(progress, note=LOADING_NOTE) if is_loading() else progress)
 
 

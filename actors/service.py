@@ -13,7 +13,6 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn
 
 from viewseek.actors.session import RaySession
-from viewseek.models.capacity import spare_gpus
 from viewseek.models.models_file import served_names
 from viewseek.models.resolve import ModelResolver
 from viewseek.schemas.errors import InputError
@@ -59,10 +58,9 @@ def _deploy(
 ) -> Callable[[], None]:
     """Waits until all has loaded. Returns a function that brings the service's ready models up to date."""
     from viewseek.serving.applications import is_waiting_for_replicas, running, wait_until_ready
-    from viewseek.serving.deploy import model_applications, service_prefix
-    from viewseek.serving.gpu_nodes import gpu_nodes
+    from viewseek.serving.deploy import model_applications, renderer_for, service_prefix
     from viewseek.serving.model_client import ServedModelClient
-    from viewseek.serving.renderer import RendererClient, renderer_application
+    from viewseek.serving.renderer import RendererClient
 
     settings, job_id = service.settings, uuid.uuid4().hex[:12]
     app_names = {model.name: f"{service_prefix(model)}{job_id}" for model in models}
@@ -70,11 +68,8 @@ def _deploy(
     applications, labels = model_applications(distinct), {name: model.source for name, model in distinct.items()}
     renderer_name = f"viewseek-renderer-{job_id}"
     if settings.renderer:
-        has_gpu = spare_gpus(list(distinct.values()), gpu_nodes()) > 0
-        applications[renderer_name], labels[renderer_name] = (
-            renderer_application(settings.renderer, has_gpu=has_gpu),
-            "the renderer",
-        )
+        applications[renderer_name] = renderer_for(settings.renderer, list(distinct.values()))
+        labels[renderer_name] = "the renderer"
     handles: Mapping[str, Any] = deployed.enter_context(running(applications, is_cluster_shared=not session.is_private))
     wait_until_ready(labels, settings.load_wait_s)
     if settings.renderer:

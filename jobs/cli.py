@@ -9,10 +9,30 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import viewseek
-from viewseek.jobs.commands import EXIT_BAD_INPUT, EXIT_INCOMPLETE, check, evaluate, generate, scan, score, serve
+from viewseek.jobs.commands import (
+    EXIT_BAD_INPUT,
+    EXIT_INCOMPLETE,
+    ask,
+    check,
+    evaluate,
+    export,
+    generate,
+    scan,
+    score,
+    serve,
+)
 from viewseek.schemas.errors import InputError, RunStoppedError
 
-_COMMANDS = {"eval": evaluate, "check": check, "score": score, "generate": generate, "scan": scan, "serve": serve}
+_COMMANDS = {
+    "eval": evaluate,
+    "ask": ask,
+    "check": check,
+    "score": score,
+    "export": export,
+    "generate": generate,
+    "scan": scan,
+    "serve": serve,
+}
 
 
 class _Parser(argparse.ArgumentParser):

@@ -1,12 +1,13 @@
 """What is said to a model, and what comes back."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from viewseek.schemas.settings import Sampling
 
 Finish = Literal["stop", "cut_off", "refused", "context_overflow"]
+Status = Literal["answered", "no_choice", "out_of_turns", "cut_off", "refused", "context_overflow"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,6 +101,20 @@ class Reading:
 
     choice: str | None
     rule: str
+
+
+class Brief(Protocol):
+    """One call of an episode: what to say, and how to read the reply."""
+
+    @property
+    def step(self) -> str: ...
+
+    @property
+    def images(self) -> Sequence[ImageRef]: ...
+
+    def compose(self) -> tuple[tuple[Message, ...], OneOf | JsonShape | None]: ...
+
+    def read(self, reply: Reply) -> Reading: ...
 
 
 class ChatModel(Protocol):

@@ -1,10 +1,13 @@
 """The content of a run's `run.json`."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from viewseek.schemas.ring import JUDGE
+
 FORMAT_VERSION = 1
+Family = Literal["ring", "3d"]
 
 
 class ItemDigest(BaseModel):
@@ -18,6 +21,8 @@ class Invocation(BaseModel):
     started: str
     code_version: str
     data: str
+    scenes: str | None = None
+    boxes: str | None = None
     endpoint: str | None
     device: str | None
     concurrency: int
@@ -26,6 +31,8 @@ class Invocation(BaseModel):
 
 class Manifest(BaseModel):
     format_version: int = FORMAT_VERSION
+    family: Family
+    varied: dict[str, Any] = {}  # the settings that tell it from the other runs of its study
     identity: dict[str, Any]
     prompts: dict[str, str]
     settings_sent: dict[str, list[dict[str, Any]]] = {}
@@ -38,3 +45,8 @@ class Manifest(BaseModel):
     selected: list[str] = []  # the items that the scores cover, once the run is complete
     data_digest: str = ""
     items: dict[str, ItemDigest] = {}
+
+    @property
+    def model_names(self) -> list[str]:
+        """Of the models under test."""
+        return list(dict.fromkeys(own["name"] for role, own in self.identity["models"].items() if role != JUDGE))

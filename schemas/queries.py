@@ -5,6 +5,16 @@ from pathlib import Path
 from typing import Literal
 
 Benchmark = Literal["scanrefer", "nr3d", "sqa3d", "sqa3d-situation", "scanqa", "3dllm-dialog", "3dllm-planning"]
+Task = Literal["grounding", "situation", "question", "dialog", "decomposition"]
+TASK_BY_BENCHMARK: dict[Benchmark, Task] = {
+    "scanrefer": "grounding",
+    "nr3d": "grounding",
+    "sqa3d-situation": "situation",
+    "scanqa": "question",
+    "sqa3d": "question",
+    "3dllm-dialog": "dialog",
+    "3dllm-planning": "decomposition",
+}
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from viewseek.schemas.chat import Status
 from viewseek.schemas.settings import ReplyRule, Settings
 
+EXPLORER, JUDGE = "explorer", "judge"
 Setting = Literal["active", "passive"]
 
 
@@ -83,9 +85,6 @@ class RingRules:
 
     def turn_limit(self, question: RingQuestion) -> int:
         return len(question.frames) if self.max_turns == "views" else self.max_turns
-
-
-Status = Literal["answered", "no_choice", "out_of_turns", "cut_off", "refused", "context_overflow"]
 
 
 @dataclass(frozen=True, slots=True)

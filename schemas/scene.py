@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from viewseek.schemas.cameras import Array, Camera
+from viewseek.schemas.cameras import Array, Camera, Intrinsics
 
 NO_INSTANCE = -1
 
@@ -99,6 +99,14 @@ class View:
     colour: Array  # (height, width, 3) uint8
     depth_m: Array  # (height, width) float32, along the camera's z; 0 where nothing is seen
     instance_ids: Array  # (height, width) int32
+
+    def thinned(self, step: int) -> "View":
+        """Every `step`th pixel of every `step`th row."""
+        lens, kept = self.camera.intrinsics, np.s_[::step, ::step]
+        height, width = self.depth_m[kept].shape
+        focus = (lens.fx / step, lens.fy / step, lens.cx / step, lens.cy / step)
+        camera = Camera(Intrinsics(width, height, *focus, lens.is_orthographic), self.camera.world_from_camera)
+        return View(camera, self.colour[kept], self.depth_m[kept], self.instance_ids[kept])
 
     @property
     def floor_from_pixel(self) -> Array:

@@ -95,11 +95,30 @@ class ScanSettings(Settings):
     up: Literal["x", "y", "z", "-x", "-y", "-z"] | None = None
 
 
+class AgentSettings(Settings):
+    """The method of the Planning and Perception agents."""
+
+    views: Annotated[int, Field(ge=1, le=64)] = 8
+    max_rounds: PositiveInt = 6
+    perceivers: Annotated[int, Field(ge=1, le=64)] = 1
+    match_threshold: Annotated[float, Field(ge=0)] = 0.8
+    rotation_scale_deg: PositiveFloat | None = None
+    translation_scale_m: PositiveFloat | None = None
+    frame_stride: PositiveInt = 1
+    must_show_aim: bool = True
+    render_px: Annotated[int, Field(ge=64, le=4096)] = 512
+    map_px: Annotated[int, Field(ge=64, le=4096)] = 1024
+    field_of_view_deg: Annotated[float, Field(ge=10, le=150)] = 70
+    asks_again: NonNegativeInt = 2
+    carry_attributes: bool = False
+
+
 class EvalSettings(Settings):
     data: str | None = None
     model: str | None = None
     base_url: str | None = None
-    models: str | None = None
+    models_file: str | None = None
+    sample: Literal["ring", "3d"] = "ring"
     arms: tuple[str, ...] = ()
     out: str | None = None
     concurrency: PositiveInt | None = None
@@ -110,10 +129,26 @@ class EvalSettings(Settings):
     prompts: str | None = None
     max_turns: PositiveInt | Literal["views"] = 8
     reply_rule: ReplyRule | None = None
-    constrain: bool = False
+    constrain: bool | None = None
     logprobs: Annotated[int, Field(ge=0, le=20)] | None = None
     judge: str | None = None
     judge_base_url: str | None = None
+    seed: int = 0
+    scenes: str | None = None
+    boxes: str | None = None
+    protocol: str | None = None
+    whole_split: str | None = None
+    all_utterances: bool = False
+    planner: str | None = None
+    planner_base_url: str | None = None
+    perceiver: str | None = None
+    perceiver_base_url: str | None = None
+    agents: AgentSettings = AgentSettings()
+    proposals: BoxSettings = BoxSettings()
+    renderer: RendererSettings = RendererSettings()
+    models: tuple[str | dict[str, Any], ...] = ()
+    sweep: dict[str, Annotated[tuple[Any, ...], Field(min_length=1)]] = {}
+    repeats: Annotated[int, Field(ge=1, le=1000)] = 1
     sampling: Sampling = Sampling()
     images: ImagePreparation = ImagePreparation()
     engine: EngineSettings = EngineSettings()

@@ -1,6 +1,7 @@
 """The rows of a run's trace, and their Arrow schemas."""
 
-from typing import TypedDict
+from collections.abc import Mapping
+from typing import Any, TypedDict
 
 import pyarrow as pa
 
@@ -10,6 +11,7 @@ class TurnRow(TypedDict):
     scene_id: str
     call: int
     role: str
+    step: str
     images: list[str]
     image_labels: list[str]
     system_prompt: str | None
@@ -35,7 +37,7 @@ class TurnRow(TypedDict):
     settings_sent: str
 
 
-class EpisodeRow(TypedDict):
+class RingRow(TypedDict):
     item_id: str
     scene_id: str
     task: str
@@ -50,6 +52,32 @@ class EpisodeRow(TypedDict):
     views: list[int]
 
 
+class QueryRow(TypedDict):
+    item_id: str
+    scene_id: str
+    task: str
+    question: str
+    answer: str | None
+    status: str
+    prediction: str | None
+    correct: bool | None
+    steps: int
+    pred_bbox: list[float] | None
+    gt_bbox: list[float] | None
+    best_iou: float | None
+    position: list[float] | None
+    rotation: list[float] | None
+    error_class: str | None
+    real_views: int
+    rendered_views: int
+    view_time_s: float
+    floor_area_m2: float
+    trace: str
+
+
+EpisodeRow = Mapping[str, Any]  # either of the two
+
+
 def _schema(row_type: type) -> pa.Schema:
     arrow_types = {
         str: pa.string(),
@@ -59,6 +87,8 @@ def _schema(row_type: type) -> pa.Schema:
         float: pa.float64(),
         float | None: pa.float64(),
         bool: pa.bool_(),
+        bool | None: pa.bool_(),
+        list[float] | None: pa.list_(pa.float64()),
         list[str]: pa.list_(pa.string()),
         list[int]: pa.list_(pa.int64()),
     }
@@ -66,4 +96,4 @@ def _schema(row_type: type) -> pa.Schema:
 
 
 TURNS = _schema(TurnRow)
-EPISODES = _schema(EpisodeRow)
+EPISODES_BY_FAMILY = {"ring": _schema(RingRow), "3d": _schema(QueryRow)}

@@ -8,9 +8,11 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from viewseek.models.capacity import refuse_what_cannot_run
+from viewseek.models.capacity import refuse_what_cannot_run, spare_gpus
 from viewseek.schemas.errors import InputError
 from viewseek.schemas.models import ServedModel
+from viewseek.schemas.settings import RendererSettings
+from viewseek.schemas.work import Deployed, JobPlan
 from viewseek.serving.applications import find_application, running, wait_until_ready
 from viewseek.serving.gpu_nodes import gpu_nodes
 from viewseek.serving.transformers_replica import transformers_application
@@ -37,23 +39,38 @@ def model_applications(models_by_name: Mapping[str, ServedModel]) -> dict[str, A
     return {name: _application(model) for name, model in models_by_name.items()}
 
 
+def renderer_for(settings: RendererSettings, models: Sequence[ServedModel]) -> Any:
+    from viewseek.serving.renderer import renderer_application
+
+    nodes = gpu_nodes()
+    has_gpu = spare_gpus(models, nodes) > 0
+    if nodes and not has_gpu:
+        _log.info("The models may take every GPU, so the renderer runs on CPUs")
+    return renderer_application(settings, has_gpu=has_gpu)
+
+
 @contextlib.contextmanager
-def models_for_evaluation(
-    models: Sequence[ServedModel], job_id: str, load_wait_s: float, *, is_cluster_shared: bool
-) -> Iterator[list[Any]]:
-    """Yields a handle for each. A service's replicas on the same cluster are used, and left running."""
-    borrowed = [find_application(service_prefix(model)) if is_cluster_shared else None for model in models]
-    names = [
-        handle.app_name if handle else f"viewseek-job-{job_id}-{replicas_key(model)}"
-        for model, handle in zip(models, borrowed, strict=True)
-    ]
-    own = {name: model for name, model, handle in zip(names, models, borrowed, strict=True) if not handle}
-    for name, model in zip(names, models, strict=True):
-        if name not in own:
+def deployed_for_job(job: JobPlan, job_id: str, *, is_cluster_shared: bool) -> Iterator[Deployed]:
+    """A service's replicas on the same cluster are used, and left running."""
+    served = {index: model for index, model in enumerate(job.models) if isinstance(model, ServedModel)}
+    handles, names, own = {}, {}, {}
+    for index, model in served.items():
+        if is_cluster_shared and (handle := find_application(service_prefix(model))):
             _log.info("Using the service that already runs %s", model.name)
-    with running(model_applications(own), is_cluster_shared=is_cluster_shared) as started:
-        wait_until_ready({name: model.name for name, model in zip(names, models, strict=True)}, load_wait_s)
-        yield [handle or started[name] for name, handle in zip(names, borrowed, strict=True)]
+            names[index], handles[handle.app_name] = handle.app_name, handle
+        else:
+            names[index] = f"viewseek-job-{job_id}-{replicas_key(model)}"
+            own[names[index]] = model
+    applications, labels = model_applications(own), {names[index]: model.name for index, model in served.items()}
+    renderer_name = f"viewseek-job-{job_id}-renderer"
+    if job.has_agents:
+        applications[renderer_name] = renderer_for(job.renderer, list(own.values()))
+        labels[renderer_name] = "the renderer"
+    with running(applications, is_cluster_shared=is_cluster_shared) as started:
+        wait_until_ready(labels, job.calls.load_wait_s)
+        handles |= started
+        models = [handles[names[index]] if index in served else None for index in range(len(job.models))]
+        yield Deployed(models, handles.get(renderer_name))
 
 
 def _application(model: ServedModel) -> Any:

@@ -9,11 +9,14 @@ from weakref import WeakValueDictionary
 
 import ray
 from ray import serve
+from ray.exceptions import RayError
+from ray.serve.exceptions import RayServeException
 
+from viewseek.models.failures import OutageError
 from viewseek.rendering.birds_eye import birds_eye_camera
 from viewseek.rendering.renderer import Renderer, best_backend
 from viewseek.schemas.cameras import Camera
-from viewseek.schemas.errors import InputError
+from viewseek.schemas.errors import InputError, last_line
 from viewseek.schemas.scene import Geometry, View
 from viewseek.schemas.settings import RendererSettings
 from viewseek.serving.applications import QUIET
@@ -80,6 +83,12 @@ class RendererClient:
         return status
 
     async def render(self, geometry: Geometry, cameras: Sequence[Camera]) -> list[View]:
+        try:
+            return await self._render(geometry, cameras)
+        except (RayError, RayServeException) as error:
+            raise OutageError(f"the renderer failed: {last_line(error)}") from None
+
+    async def _render(self, geometry: Geometry, cameras: Sequence[Camera]) -> list[View]:
         render = self._handle.options(session_id=geometry.name).render
         views: list[View] | None = await render.remote(geometry.name, cameras)
         if views is None:

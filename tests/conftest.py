@@ -59,7 +59,12 @@ def evaluate(cli, endpoint, tmp_path, monkeypatch):
         if config:
             (tmp_path / "settings.yaml").write_text(config)
             flags += ("--config", tmp_path / "settings.yaml")
-        common = ["--model", "scripted", "--base-url", endpoint.url, "--out", tmp_path / "run"]
+        common = ["--model", "scripted"] * ("--model" not in flags) + [
+            "--base-url",
+            endpoint.url,
+            "--out",
+            tmp_path / "run",
+        ]
         return cli("eval", data, *common, *flags, expected_exit=expected_exit)
 
     return run
@@ -67,6 +72,15 @@ def evaluate(cli, endpoint, tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def renderer():
-    from viewseek.rendering.renderer import Renderer, best_backend
+    return in_process.shared_renderer()
 
-    return Renderer(best_backend())
+
+@pytest.fixture(scope="session")
+def rooms(renderer, tmp_path_factory):
+    """A generated benchmark of three rooms."""
+    from viewseek.generation.benchmark import write_benchmark
+    from viewseek.generation.scene import generate_scene
+
+    folder = tmp_path_factory.mktemp("rooms")
+    write_benchmark(folder, [generate_scene(0, number, renderer) for number in range(3)])
+    return folder

@@ -6,24 +6,29 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from viewseek.jobs.commands import EXIT_BAD_INPUT, EXIT_COMPLETE
+from viewseek.jobs.commands.flags import add_box_arguments
 from viewseek.schemas.errors import InputError
+from viewseek.schemas.queries import QuerySet
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", type=Path, metavar="DATA", help="an annotation file, a scan, or a folder of either")
-    add = parser.add_argument_group("for scans").add_argument
-    add("--preview", type=Path, metavar="DIR", help="write a picture of each scan, with its objects marked")
-    add("--boxes", type=Path, metavar="DIR", help="Mask3D's proposals, in place of the scans' own objects")
-    add("--min-score", type=float, default=0, metavar="S", help="drop proposals that score lower")
-    add("--class-ids", choices=["scannet200", "nyu40"], help="the label set of Mask3D's native export")
-    add("--allow-pickle", action="store_true", help="open .npz proposals, which can run any code")
+    group = parser.add_argument_group("for scans and 3D queries")
+    group.add_argument(
+        "--preview", type=Path, metavar="DIR", help="write a picture of each scan, with its objects marked"
+    )
+    group.add_argument("--scenes", metavar="DIR", help="the scans that the queries are about")
+    add_box_arguments(group)
 
 
 def run(options: argparse.Namespace) -> int:
+    from viewseek.queries.reader import find_queries
     from viewseek.ring.reader import has_ring_files
     from viewseek.scenes.scannet import find_scans
 
     data = options.data.expanduser()
+    if query_sets := find_queries(data):
+        return EXIT_COMPLETE if _check_queries(query_sets, options) else EXIT_BAD_INPUT
     scans = find_scans(data)
     if not scans and any(data.glob("frame-*.pose.txt")):
         raise InputError(f"{data} is a capture; make a scene of it first, with `viewseek scan`")
@@ -48,6 +53,26 @@ def _check_ring(data: Path) -> bool:
     return not problems
 
 
+def _check_queries(query_sets: Sequence[QuerySet], options: argparse.Namespace) -> bool:
+    from viewseek.planning.scans import ScanDrafter
+    from viewseek.planning.settings_file import load_settings
+    from viewseek.planning.study import Variant
+
+    flags = {"scenes": options.scenes, "boxes": options.boxes, "proposals": _box_flags(options), "skip_missing": True}
+    drafts = ScanDrafter().drafts(Variant(load_settings(None, flags), {}), query_sets)
+    for draft in drafts:
+        for item_id, cause in draft.skipped.items():
+            print(f"{draft.file}: item {item_id}: {cause}", file=sys.stderr)
+        runnable = f"{len(draft.selected)} {draft.identity['benchmark']} queries can be run"
+        print(f"{draft.file}: {runnable}; {len(draft.skipped) or 'none'} faulty")
+    return not any(draft.skipped for draft in drafts)
+
+
+def _box_flags(options: argparse.Namespace) -> dict[str, object]:
+    flags = {name: getattr(options, name) for name in ("min_score", "class_ids", "allow_pickle")}
+    return {name: value for name, value in flags.items() if value is not None}
+
+
 def _check_scans(folders: Sequence[Path], options: argparse.Namespace) -> bool:
     from viewseek.rendering.renderer import Renderer, best_backend
     from viewseek.scenes.check import check_scene
@@ -58,13 +83,13 @@ def _check_scans(folders: Sequence[Path], options: argparse.Namespace) -> bool:
     from viewseek.schemas.settings import BoxSettings
     from viewseek.schemas.yaml_files import validated
 
-    boxes = validated(BoxSettings, {name: getattr(options, name) for name in BoxSettings.model_fields}, "bad option")
+    boxes = validated(BoxSettings, _box_flags(options), "bad option")
     renderer, faulty = Renderer(best_backend()), 0
     print(f"Rendering with {renderer.device}", file=sys.stderr)
     for folder in folders:
         try:
             scene = read_scan(folder)
-            scene = with_proposals(scene, options.boxes, boxes) if options.boxes else scene
+            scene = with_proposals(scene, Path(options.boxes), boxes) if options.boxes else scene
             report = check_scene(scene, renderer)
             if options.preview:
                 with reading(options.preview, "a folder for pictures"):

@@ -2,9 +2,9 @@
 
 import argparse
 import sys
-from pathlib import Path
 
 from viewseek.jobs.commands import EXIT_COMPLETE, EXIT_INCOMPLETE
+from viewseek.jobs.commands.flags import add_agent_arguments, add_model_arguments, settings_from
 from viewseek.schemas.errors import InputError, RunStoppedError
 
 _FAILURES_SHOWN = 10
@@ -15,41 +15,40 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "data", nargs="?", metavar="DATA", help="an annotation file, or a folder of them (default: the built-in sample)"
     )
-    add("--model", metavar="NAME", help="a Hugging Face id, a folder, or openai/…, gemini/…, anthropic/…")
-    add(
-        "--base-url",
-        metavar="URL",
-        help="an OpenAI-compatible endpoint that serves NAME (key: OPENAI_API_KEY)",
-    )
-    add("--arm", dest="arms", action="append", metavar="NAME", help="active or passive (default: as in DATA)")
+    add_model_arguments(parser)
+    add("--arm", dest="arms", action="append", metavar="NAME", help="may be repeated (default: as DATA suggests)")
     add("--out", metavar="DIR", help="the run's folder; with several arms, the folder of their folders")
     add("--concurrency", type=int, metavar="N", help="model calls in flight over the whole run")
     add("--limit", type=int, metavar="N", help="only the first N questions of each file")
-    add("--config", type=Path, metavar="FILE", help="YAML settings; flags win over it")
+    add("--sweep", action="append", metavar="NAME=A,B", help="a run for each value of a setting, such as agents.views")
+    add("--repeats", type=int, metavar="N", help="run everything N times")
+    add("--sample", choices=["ring", "3d"], help="which built-in sample runs when there is no DATA")
     add("--skip-missing", action="store_true", default=None, help="leave out the items that `check` names")
     add("--skip-failed", action="store_true", default=None, help="leave out items whose calls failed before")
+    add("--prompts", metavar="FILE", help="a YAML file of prompts to use in place of the built-in ones")
+    add("--logprobs", type=int, metavar="N", help="store each token's log-probability and its N likeliest rivals")
+    add = parser.add_argument_group("for ring questions").add_argument
     add(
         "--preset",
         choices=["default", "upstream"],
         help="upstream: SATE-Bench's images, sampling, reply rule",
     )
     add("--reply-rule", choices=["strict", "upstream"], help="how a reply is read (default: strict)")
-    add("--prompts", metavar="FILE", help="a YAML file of prompts to use in place of the built-in ones")
     add("--max-turns", type=_turns, metavar="N", help="default 8; 'views' for the scene's number of views")
-    add("--models", metavar="FILE", help="a YAML file that says how each model is served")
-    add("--constrain", action="store_true", default=None, help="allow the model to reply with an offered letter only")
-    add("--logprobs", type=int, metavar="N", help="store each token's log-probability and its N likeliest rivals")
     add("--judge", metavar="NAME", help="a model that reads the replies that the rule cannot")
     add("--judge-base-url", metavar="URL", help="the endpoint that serves the judge")
+    add = add_agent_arguments(parser).add_argument
+    add("--scenes", metavar="DIR", help="the scans (default: a folder named scans, in or beside DATA's)")
+    add("--protocol", metavar="NAME", help="as for `viewseek score`")
+    add("--whole-split", metavar="FILE", help="the ScanRefer split that DATA is part of, for Unique")
+    add("--all-utterances", action="store_true", default=None, help="do not apply Nr3D's official filter")
 
 
 def run(options: argparse.Namespace) -> int:
     from viewseek.actors.evaluation import evaluate
-    from viewseek.runs.results_text import format_results
-    from viewseek.runs.settings_file import load_settings
+    from viewseek.results.text import format_results
 
-    flags = {name: value for name, value in vars(options).items() if name not in ("run", "config")}
-    evaluation = evaluate(load_settings(options.config, flags))
+    evaluation = evaluate(settings_from(options))
     stop, runs = evaluation.stop, evaluation.runs
     if stop and stop.is_input_error:
         raise InputError(stop.message)

@@ -34,6 +34,7 @@ def run(options: argparse.Namespace) -> int:
         from viewseek.actors.generation import generate_scenes
 
         scenes = generate_scenes(options.seed, options.scenes, session.cpu_count())
-        questions = write_benchmark(draft, tqdm(scenes, total=options.scenes, unit="scene", disable=None))
-    print(f"{options.folder}: {options.scenes} scenes, {questions} Active and {questions} Passive questions")
+        questions, queries = write_benchmark(draft, tqdm(scenes, total=options.scenes, unit="scene", disable=None))
+    ring = f"{questions} Active and {questions} Passive questions"
+    print(f"{options.folder}: {options.scenes} scenes, {ring}, {queries} 3D queries")
     return EXIT_COMPLETE

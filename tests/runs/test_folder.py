@@ -30,14 +30,14 @@ def turn(call):
 
 
 def test_a_crash_between_fold_and_cleanup_doubles_no_turn(folder, lease, tmp_path, monkeypatch):
-    writer = TraceWriter(folder, lease)
+    writer = TraceWriter(folder, lease, "ring")
     writer.add([turn(1)], [])
     with monkeypatch.context() as crash:
         crash.setattr(Store, "delete", lambda *_: None)
         writer.fold()
     writer.add([turn(2)], [])
     assert folder.turns()["call"].to_pylist() == [1, 2]
-    TraceWriter(folder, lease)
+    TraceWriter(folder, lease, "ring")
     assert [row["call"] for row in rows(tmp_path / "a run #1", "turns")] == [1, 2]
     assert folder.store.names("journal") == []
 
@@ -61,7 +61,7 @@ def test_a_live_job_on_another_machine_keeps_the_folder(folder, lease, monkeypat
 def test_a_silent_job_on_another_machine_loses_the_folder_and_cannot_write(folder, monkeypatch):
     silent = Lease(folder.store, "first", expire_s=1000)
     silent.acquire()
-    writer = TraceWriter(folder, silent)
+    writer = TraceWriter(folder, silent, "ring")
     monkeypatch.setattr(lease_module, "_machine", lambda: "elsewhere")
     successor = Lease(folder.store, "second", expire_s=0.2)
     successor.acquire()

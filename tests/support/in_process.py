@@ -1,26 +1,36 @@
 """A whole job without Ray: the same dispatcher and workers, as tasks of one event loop."""
 
 import asyncio
+import functools
 
 from viewseek.models.endpoint import EndpointClient
+from viewseek.rendering.local import LocalRendering
+from viewseek.rendering.renderer import Renderer, best_backend
 from viewseek.runs.dispatcher import Dispatcher
 from viewseek.runs.folder import RunFolder
+from viewseek.runs.responder import ModelResponder
 from viewseek.runs.scene_runner import run_scenes
 
 
-async def _run(job, items, job_id):
-    folders = [RunFolder(run.location) for run in job.runs]
-    dispatcher = Dispatcher(job.plan, folders, items, job.frame_digests, job_id)
-    models = {role: EndpointClient(spec, job.plan.calls.timeout_s) for role, spec in job.plan.models_by_role.items()}
-    workers = [asyncio.create_task(run_scenes(dispatcher, number, job.plan, models)) for number in range(2)]
+@functools.cache
+def shared_renderer():
+    return Renderer(best_backend())
+
+
+async def _run(job, work, job_id):
+    plan = job.plan
+    dispatcher = Dispatcher(plan, [RunFolder(run.location) for run in job.runs], work, job_id)
+    responder = ModelResponder(lambda index: EndpointClient(plan.models[index], plan.calls.timeout_s))
+    responders = {role: responder for run in plan.runs for role in run.models_by_role}
+    renderer = LocalRendering(shared_renderer()) if plan.has_agents else None
+    workers = [asyncio.create_task(run_scenes(dispatcher, number, plan, responders, renderer)) for number in range(2)]
     ending = await dispatcher.ending()
     for worker in workers:
         worker.cancel()
     await asyncio.gather(*workers, return_exceptions=True)
-    for model in models.values():
-        await model.close()
+    await responder.close()
     return ending
 
 
-def run_episodes(job, items, job_id, session, show):
-    return asyncio.run(_run(job, items, job_id))
+def run_episodes(job, work, job_id, session, show):
+    return asyncio.run(_run(job, work, job_id))

@@ -6,22 +6,23 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from viewseek.generation.cast import Cast, draw_cast
 from viewseek.generation.layout import LENS, draw_layout
+from viewseek.generation.queries import QueryWriter, Record
 from viewseek.generation.questions import Question, QuestionWriter, fewest_views
 from viewseek.generation.room import Room
 from viewseek.generation.shapes import Part, motion
 from viewseek.generation.visibility import Views, Visibility
+from viewseek.queries.situation_frame import world_from_situation
 from viewseek.rendering.renderer import Renderer
 from viewseek.scenes.scannet_writer import ScanWriter
+from viewseek.schemas.cameras import Array
 from viewseek.schemas.scene import View
 
-Record = dict[str, Any]
 _LAYOUTS_FOR_A_CAST = 3000  # a few casts ask for distances that no room allows
 _SUPERSAMPLING = 2
 
@@ -31,11 +32,13 @@ class GeneratedScene:
     scan_id: str
     active: list[Record]
     passive: list[Record]
+    queries: dict[str, list[Record]]  # by file name
     files: dict[str, bytes]  # by path within the benchmark
 
 
 @dataclass(frozen=True)
 class _Staging:
+    cast: Cast
     room: Room
     views_by_part: list[View]
     sight: Visibility
@@ -51,13 +54,14 @@ def generate_scene(seed: int, number: int, renderer: Renderer) -> GeneratedScene
     scan_id = f"scene{number:04d}_00"
     image_paths = [f"images/{scan_id}/view_{view}.jpg" for view in sorted(staging.sight.all_views)]
     with tempfile.TemporaryDirectory() as scratch:
-        jpegs = _write_scan(Path(scratch, "scans", scan_id), staging, rng, renderer)
+        jpegs, situation_frame = _write_scan(Path(scratch, "scans", scan_id), staging, rng, renderer)
         written = [path for path in sorted(Path(scratch).rglob("*")) if path.is_file()]
         files = {path.relative_to(scratch).as_posix(): path.read_bytes() for path in written}
     shared = {"dataset": f"viewseek-seed-{seed}", "scene": scan_id}
     pairs = [_records(question, staging, shared, image_paths, rng) for question in staging.questions]
     active, passive = (list(records) for records in zip(*pairs, strict=True))
-    return GeneratedScene(scan_id, active, passive, files | dict(zip(image_paths, jpegs, strict=True)))
+    queries = QueryWriter(scan_id, staging.cast, staging.room, situation_frame, rng).records()
+    return GeneratedScene(scan_id, active, passive, queries, files | dict(zip(image_paths, jpegs, strict=True)))
 
 
 def _stage(cast: Cast, rng: random.Random, renderer: Renderer) -> _Staging | None:
@@ -69,12 +73,12 @@ def _stage(cast: Cast, rng: random.Random, renderer: Renderer) -> _Staging | Non
             writer = QuestionWriter(cast, sight, rng)
             questions = writer.questions()
             if all(writer.whole_room) and all(question.is_askable for question in questions):
-                return _Staging(room, views, sight, questions, writer.whole_room)
+                return _Staging(cast, room, views, sight, questions, writer.whole_room)
     return None
 
 
-def _write_scan(folder: Path, staging: _Staging, rng: random.Random, renderer: Renderer) -> list[bytes]:
-    """Return each view's JPEG."""
+def _write_scan(folder: Path, staging: _Staging, rng: random.Random, renderer: Renderer) -> tuple[list[bytes], Array]:
+    """Return each view's JPEG, and the frame of SQA3D's situations."""
     mesh = staging.room.lit_mesh()
     # Like a real scan's, the raw frame is turned and has its corner at the origin.
     turn = motion(yaw_rad=rng.uniform(-np.pi, np.pi))
@@ -90,7 +94,7 @@ def _write_scan(folder: Path, staging: _Staging, rng: random.Random, renderer: R
         jpegs.append(jpeg.getvalue())
         writer.write_frame(number, view.camera.world_from_camera, jpegs[-1], view.depth_m)
         writer.write_instance_ids(number, view.instance_ids // len(Part))
-    return jpegs
+    return jpegs, world_from_situation(mesh.vertices, np.linalg.inv(raw_from_world))
 
 
 def _records(

@@ -36,7 +36,6 @@ class SceneFrames:
     """Prepares each frame once, when first asked, however many episodes and arms show it."""
 
     def __init__(self, thread: FrameThread) -> None:
-        self.by_name: dict[str, EncodedImage] = {}
         self._thread = thread
         self._prepared: dict[tuple[str, ImagePreparation], asyncio.Future[EncodedImage]] = {}
 
@@ -44,9 +43,7 @@ class SceneFrames:
         key = (checked_digest, preparation)
         if key not in self._prepared:
             self._prepared[key] = asyncio.create_task(self._thread.prepare(path, checked_digest, preparation))
-        image = await asyncio.shield(self._prepared[key])
-        self.by_name[image.name] = image
-        return image
+        return await asyncio.shield(self._prepared[key])
 
 
 def _prepare_file(path: Path, checked_digest: str, preparation: ImagePreparation) -> EncodedImage:

@@ -21,11 +21,17 @@ def target_size(size: tuple[int, int], preparation: ImagePreparation) -> tuple[i
 
 
 def prepare_image(file_bytes: bytes, preparation: ImagePreparation) -> EncodedImage:
-    image = decode_rgb(file_bytes)
+    return encode_image(resize_image(decode_rgb(file_bytes), preparation), preparation)
+
+
+def resize_image(image: Image.Image, preparation: ImagePreparation) -> Image.Image:
     size = target_size(image.size, preparation)
-    if size != image.size:
-        is_fast = preparation.resizer == "fast"
-        image = _resize_fast(image, size) if is_fast else image.resize(size, Image.Resampling.LANCZOS)
+    if size == image.size:
+        return image
+    return _resize_fast(image, size) if preparation.resizer == "fast" else image.resize(size, Image.Resampling.LANCZOS)
+
+
+def encode_image(image: Image.Image, preparation: ImagePreparation) -> EncodedImage:
     image.info = {}  # a comment or tag in the file must not reach the model
     buffer = io.BytesIO()
     if preparation.encoding == "jpeg":

@@ -21,6 +21,7 @@ from viewseek.schemas.chat import ChatRequest, EncodedImage, OneOf, Reply
 from viewseek.schemas.models import EndpointModel
 
 _OTHER_CAP_FIELD = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
+_SCHEMA_FIELD = "response_format"
 
 
 class EndpointClient:
@@ -53,12 +54,13 @@ class EndpointClient:
         while True:
             settings = self._as_accepted(wanted, refused)
             messages = messages_json(request, functools.partial(self._image_part, images, known))
-            body = {"model": self._model.name, "messages": messages, **settings, **output_options_json(request)}
+            options = {name: value for name, value in output_options_json(request).items() if name not in refused}
+            body = {"model": self._model.name, "messages": messages, **settings, **options}
             answer = await self._post(body, request.session)
             if not isinstance(answer, ErrorResponse):
                 # Only now are they known to be the cause: some errors merely quote the whole request.
                 self._refused_fields |= refused
-                reply = self._checked(parse_completion(answer, settings), request)
+                reply = self._checked(parse_completion(answer, settings | _schema_note(options)), request)
                 # Only our own service is sent names: it alone checks that a name is its image's hash.
                 self._names_on_server.update(dict.fromkeys(names if reply.replica else (), True))
                 return reply
@@ -74,6 +76,8 @@ class EndpointClient:
             elif field := self._refused_field(answer, settings):
                 refused.add(field)
                 self._refused_fields.update([field] if answer.param else [])
+            elif _SCHEMA_FIELD in options and answer.is_schema_refusal:
+                refused.add(_SCHEMA_FIELD)  # the reply is read leniently in any case
             else:
                 raise as_call_error(answer, self._model.name, self._provider.key_variables[0])
 
@@ -146,3 +150,7 @@ class EndpointClient:
 
     def _redacted(self, text: str) -> str:
         return redact(text, self._model)
+
+
+def _schema_note(options: Mapping[str, Any]) -> dict[str, str]:
+    return {_SCHEMA_FIELD: "json_schema"} if _SCHEMA_FIELD in options else {}

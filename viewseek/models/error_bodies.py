@@ -42,6 +42,7 @@ _OVERFLOW_WORDS = re.compile(
 _QUOTA_WORDS = re.compile(r"credit balance is too low|specified (?:\w+ )?API usage limits", re.I)
 _KEY_WORDS = re.compile(r"API key (?:not valid|expired)|pass a valid API key", re.I)
 _LOADING_WORDS = re.compile(r"loading model|model .{0,80}is (?:currently |still )?loading", re.I)
+_SCHEMA_WORDS = re.compile(r"response_format|schema|structured output|grammar|guided", re.I)
 _IMAGE_LIMIT_WORDS = re.compile(r"At most \d+ image", re.I)
 
 
@@ -70,6 +71,10 @@ class ErrorResponse:
     @property
     def is_image_miss(self) -> bool:
         return IMAGE_MISS_CODE in self.codes or "Cache miss for image" in self.message
+
+    @property
+    def is_schema_refusal(self) -> bool:
+        return self.is_bad_request and bool(_SCHEMA_WORDS.search(f"{self.param} {self.message}"))
 
     def names_setting(self, name: str) -> bool:
         if self.param:

@@ -49,7 +49,7 @@ def named_image_part(name: str) -> dict[str, Any]:
 
 
 def output_options_json(request: ChatRequest) -> dict[str, Any]:
-    """The constraint and the log-probabilities. Unlike sampling defaults, these are never dropped."""
+    """The constraint and the log-probabilities."""
     options: dict[str, Any] = {}
     if isinstance(request.constraint, OneOf):
         options["structured_outputs"] = {"choice": list(request.constraint.texts)}

@@ -1,6 +1,7 @@
 """Recognising a 3D benchmark's file by its content, and reading it."""
 
 import ast
+import contextlib
 import functools
 import math
 from collections import Counter
@@ -16,11 +17,38 @@ from viewseek.schemas.queries import Benchmark, Query, QueryItem, QuerySet, Situ
 QUESTION_TYPES = ("what", "is", "how", "can", "which")
 _VIEW_WORDS = {"front", "behind", "back", "right", "left", "facing", "leftmost", "rightmost", "looking", "across"}
 _NR3D_MAX_TOKENS = 24
+_SUFFIXES = (".json", ".jsonl", ".csv")
 _Parser = Callable[[Row, int], QueryItem]
 
 
+class NotQueriesError(InputError):
+    """The file's records are not those of a 3D benchmark."""
+
+
+def find_queries(data: Path) -> list[QuerySet]:
+    """Those of a file, or of a folder's files. Empty if the data is of another kind, for another reader to judge."""
+    paths = sorted(data.glob("[!.]*")) if data.is_dir() else [data]
+    found, unreadable = [], []
+    for path in paths:
+        if path.is_file() and (path == data or path.suffix.lower() in _SUFFIXES):
+            try:
+                rows = read_rows(path)
+            except InputError as error:
+                unreadable.append(error)
+                continue
+            if rows[0].keys() & {"scene_id", "scan_id"} and "options" not in rows[0]:
+                with contextlib.suppress(*[] if path == data else [NotQueriesError]):
+                    found.append(_parse(path, rows))
+    if found and unreadable:  # it may be one of the benchmarks
+        raise unreadable[0]
+    return found
+
+
 def read_queries(path: Path) -> QuerySet:
-    rows = read_rows(path)
+    return _parse(path, read_rows(path))
+
+
+def _parse(path: Path, rows: list[Row]) -> QuerySet:
     benchmark, parse = _recognise(path, rows)
     items = []
     for position, row in enumerate(rows):
@@ -74,8 +102,8 @@ def _recognise(path: Path, rows: list[Row]) -> tuple[Benchmark, _Parser]:
         is_dialog = str(rows[0]["question"]).rstrip().endswith("### assistant:")
         return "3dllm-dialog" if is_dialog else "3dllm-planning", _conversation
     if fields >= {"answers", "position"}:
-        raise InputError(f"{path}: this is SQA3D's answer file; name the question file beside it")
-    raise InputError(
+        raise NotQueriesError(f"{path}: this is SQA3D's answer file; name the question file beside it")
+    raise NotQueriesError(
         f"{path}: not a ScanRefer, Nr3D, SQA3D, ScanQA or 3D-LLM file (its fields: {', '.join(fields)[:200]})"
     )
 

@@ -28,5 +28,5 @@ _ARMS = {
 
 def find_arm(name: str) -> Arm:
     if name not in _ARMS:
-        raise InputError(f"unknown arm '{name}' (choose from {', '.join(_ARMS)})")
+        raise InputError(f"ring questions have no arm '{name}' (choose from {', '.join(_ARMS)})")
     return _ARMS[name]

@@ -1,7 +1,7 @@
 """Finding all that is wrong with ring data, before any model is called."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,15 +16,17 @@ class Findings:
     frame_digests: dict[Path, str]  # of the readable frames
 
 
-def check_ring_files(files: Sequence[RingFile]) -> Findings:
+def check_ring_files(files: Sequence[RingFile], known_digests: Mapping[Path, str] | None = None) -> Findings:
     uses = [
         (file.path, item.question.item_id, item.setting, item.needed_frames) for file in files for item in file.items
     ]
     problems = [problem for file in files for problem in file.problems]
     all_uses = uses + [(problem.file, problem.item_id, problem.setting, problem.frames) for problem in problems]
     frames = list(dict.fromkeys(frame for *_, frames in all_uses for frame in frames))
+    results: dict[Path, str | UnreadableImageError] = dict(known_digests or {})
+    unknown = [frame for frame in frames if frame not in results]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        results = dict(zip(frames, pool.map(_digest_or_fault, frames), strict=True))
+        results.update(zip(unknown, pool.map(_digest_or_fault, unknown), strict=True))
     problems += dict.fromkeys(
         Problem(path, item_id, f"frame {_as_listed(frame, path)} {results[frame]}", setting)
         for path, item_id, setting, frames in all_uses

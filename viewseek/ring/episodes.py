@@ -1,16 +1,17 @@
 """The ring's episodes: plain async functions of a question and a context."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
 from viewseek.replies.menu import Menu
 from viewseek.replies.reader import read_reply
 from viewseek.replies.reasoning import split_reasoning
-from viewseek.ring.prompts import fill, option_lines
-from viewseek.schemas.chat import ImageRef, Message, OneOf, Reading, Reply
-from viewseek.schemas.ring import RingOutcome, RingQuestion, RingRules, Status
+from viewseek.replies.templates import fill
+from viewseek.ring.prompts import option_lines
+from viewseek.schemas.chat import Brief, ImageRef, Message, OneOf, Reading, Reply, Status
+from viewseek.schemas.ring import EXPLORER, JUDGE, RingOutcome, RingQuestion, RingRules
 
-EXPLORER, JUDGE = "explorer", "judge"
 LEFT, RIGHT = "X", "Y"
 _OFFSET_BY_MOVE = {LEFT: 1, RIGHT: -1}
 
@@ -18,11 +19,27 @@ _OFFSET_BY_MOVE = {LEFT: 1, RIGHT: -1}
 class RingContext(Protocol):
     async def view(self, number: int) -> ImageRef: ...
 
-    async def ask(
-        self, role: str, messages: Sequence[Message], read: Callable[[Reply], Reading], constraint: OneOf | None = None
-    ) -> tuple[Reply, Reading]:
+    async def consult(self, role: str, brief: Brief) -> tuple[Reply, Reading]:
         """Call the role's model. The reply and its reading are stored before this returns."""
         ...
+
+
+@dataclass(frozen=True)
+class _Turn:
+    step: str
+    messages: tuple[Message, ...]
+    reader: Callable[[Reply], Reading]
+    letters: OneOf | None = None
+
+    @property
+    def images(self) -> list[ImageRef]:
+        return [part for message in self.messages for part in message.parts if isinstance(part, ImageRef)]
+
+    def compose(self) -> tuple[tuple[Message, ...], OneOf | None]:
+        return self.messages, self.letters
+
+    def read(self, reply: Reply) -> Reading:
+        return self.reader(reply)
 
 
 def view_after(view: int, move: str, num_views: int) -> int:
@@ -72,17 +89,16 @@ async def _choose(
     question: RingQuestion, messages: Sequence[Message], menu: Menu, rules: RingRules, context: RingContext
 ) -> tuple[Reply, str | None]:
     letters = OneOf(tuple(menu.text_by_letter)) if rules.is_constrained else None
-    reply, reading = await context.ask(
-        EXPLORER, messages, lambda reply: read_reply(reply, menu, rules.reply_rule), letters
-    )
+    turn = _Turn("choose", tuple(messages), lambda reply: read_reply(reply, menu, rules.reply_rule), letters)
+    reply, reading = await context.consult(EXPLORER, turn)
     if reading.choice is None and rules.has_judge and reply.finish == "stop":
         # The judge gets no reasoning, so it cannot credit a draft answer.
         _, final_text = split_reasoning(reply.text)
         if final_text:
             options = option_lines(rules.prompts, menu.text_by_letter)
             text = fill(rules.prompts.judge_turn, question=question.text, options=options, reply=final_text)
-            request = [*_opening(rules.prompts.judge_system), Message("user", (text,))]
-            _, reading = await context.ask(JUDGE, request, lambda verdict: _read_verdict(verdict, menu))
+            request = (*_opening(rules.prompts.judge_system), Message("user", (text,)))
+            _, reading = await context.consult(JUDGE, _Turn("judge", request, lambda own: _read_verdict(own, menu)))
     return reply, reading.choice
 
 

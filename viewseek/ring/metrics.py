@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Any
 
 from viewseek.schemas.ring import RingItem, RingOutcome
-from viewseek.schemas.tables import EpisodeRow
+from viewseek.schemas.tables import EpisodeRow, RingRow
 
 STEP_PENALTY = 0.1
 # In the order of the paper's table.
@@ -26,9 +26,9 @@ TASK_ABBREVIATIONS = {
 }
 
 
-def grade(item: RingItem, outcome: RingOutcome) -> EpisodeRow:
+def grade(item: RingItem, outcome: RingOutcome) -> RingRow:
     question = item.question
-    return EpisodeRow(
+    return RingRow(
         item_id=question.item_id,
         scene_id=question.scene_id,
         task=question.task,

@@ -5,18 +5,16 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from viewseek.ring.metrics import grade
+from viewseek.runs.families import grade, handover
 from viewseek.runs.folder import RunFolder
 from viewseek.runs.gate import CallGate
 from viewseek.runs.recorder import Recorder
 from viewseek.runs.scene_queue import SceneQueue
 from viewseek.schemas.errors import RunStoppedError
-from viewseek.schemas.ring import RingItem
 from viewseek.schemas.tables import EpisodeRow
 from viewseek.schemas.work import (
     Assignment,
@@ -26,6 +24,7 @@ from viewseek.schemas.work import (
     JobPlan,
     Progress,
     Stop,
+    Work,
     WorkerReport,
 )
 
@@ -37,18 +36,14 @@ class Dispatcher:
     """A worker is known by a number that is never reused, so a lost one's late messages change nothing."""
 
     def __init__(
-        self,
-        plan: JobPlan,
-        folders: Sequence[RunFolder],
-        items: Mapping[EpisodeKey, RingItem],
-        frame_digests: Mapping[Path, str],
-        job_id: str,
+        self, plan: JobPlan, folders: Sequence[RunFolder], work: Mapping[EpisodeKey, Work], job_id: str
     ) -> None:
-        self._plan, self._items = plan, items
-        self._recorder = Recorder(folders, job_id)
+        self._plan, self._work = plan, work
+        self._recorder = Recorder(folders, [run.family for run in plan.runs], job_id)
         turns = [folder.turns() for folder in folders]
         self._has_replies = any(table.num_rows for table in turns)
-        self._queue = SceneQueue(_assignments(items, turns, frame_digests), 2 * plan.concurrency)
+        after = {key: own.after for key, own in work.items() if own.after}
+        self._queue = SceneQueue(_assignments(work, turns), after, 2 * plan.concurrency)
         self._gate = CallGate(plan.concurrency)
         self._progress = Progress()
         self._failures: dict[EpisodeKey, EpisodeFailure] = {}
@@ -149,13 +144,16 @@ class Dispatcher:
         for key, ending in report.endings:
             if not self._queue.is_leased(worker, key):
                 continue
-            self._queue.finish(worker, key)
             if isinstance(ending, EpisodeFailure):
                 self._note_failure(key, ending)
-            else:
-                rows.append((key, row := grade(self._items[key], ending)))
-                self._progress.finished += 1
-                self._progress.correct += row["correct"]
+                for follower in self._queue.fail(worker, key):
+                    self._note_failure(follower, EpisodeFailure(f"it builds on item {key.item_id}, which failed"))
+                continue
+            rows.append((key, row := grade(self._work[key].item, ending)))
+            self._queue.finish(worker, key, handover(row) if self._queue.has_followers(key) else ())
+            self._progress.finished += 1
+            self._progress.graded += row["correct"] is not None
+            self._progress.correct += bool(row["correct"])
         return rows
 
     def _note_failure(self, key: EpisodeKey, failure: EpisodeFailure) -> None:
@@ -175,20 +173,12 @@ class Dispatcher:
                 self.stop(Stop(f"every request was rejected ({rejections[0].message})", is_input_error=True))
 
 
-def _assignments(
-    items: Mapping[EpisodeKey, RingItem], turns_by_run: Sequence[pa.Table], frame_digests: Mapping[Path, str]
-) -> list[Assignment]:
+def _assignments(work: Mapping[EpisodeKey, Work], turns_by_run: Sequence[pa.Table]) -> list[Assignment]:
     stored = defaultdict(list)
     for run, table in enumerate(turns_by_run):
-        pending_ids = pa.array([key.item_id for key in items if key.run == run], pa.string())
+        pending_ids = pa.array([key.item_id for key in work if key.run == run], pa.string())
         for turn in table.filter(pc.is_in(table["item_id"], pending_ids)).sort_by("call").to_pylist():
             stored[EpisodeKey(run, turn["item_id"])].append(turn)
     return [
-        Assignment(
-            key,
-            item.question,
-            {frame: frame_digests[frame] for frame in item.needed_frames},
-            tuple(stored[key]),
-        )
-        for key, item in items.items()
+        Assignment(key, own.item.question, own.source, own.handover, tuple(stored[key])) for key, own in work.items()
     ]

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from viewseek.runs.store import Store
 from viewseek.schemas.errors import InputError
 from viewseek.schemas.manifest import FORMAT_VERSION, Manifest
-from viewseek.schemas.tables import EPISODES, TURNS, EpisodeRow, TurnRow
+from viewseek.schemas.tables import TURNS, EpisodeRow, TurnRow
 
 MANIFEST, METRICS = "run.json", "metrics.json"
 EPISODES_FOLDER, TURNS_FOLDER, JOURNAL_FOLDER = "episodes", "turns", "journal"
@@ -46,7 +46,7 @@ class RunFolder:
         self.store.write(name, json.dumps(content, indent=2, ensure_ascii=False).encode() + b"\n")
 
     def episodes(self) -> list[EpisodeRow]:
-        return cast(list[EpisodeRow], self._table(EPISODES_FOLDER, EPISODES).to_pylist())
+        return cast(list[EpisodeRow], self._table(EPISODES_FOLDER, pa.schema([])).to_pylist())
 
     def turns(self) -> pa.Table:
         """Every stored call, those still in the journal included."""

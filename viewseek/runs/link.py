@@ -7,9 +7,8 @@ import itertools
 from collections.abc import AsyncIterator, Callable
 from typing import Protocol
 
-from viewseek.schemas.ring import RingOutcome
 from viewseek.schemas.tables import TurnRow
-from viewseek.schemas.work import Assignment, EpisodeFailure, EpisodeKey, Stop, WorkerReport
+from viewseek.schemas.work import Assignment, EpisodeFailure, EpisodeKey, Outcome, Stop, WorkerReport
 
 # A message costs a millisecond of CPU at each end. While frames are the bottleneck, waiting to fill one is free.
 _LINGER_S = 0.05
@@ -64,7 +63,7 @@ class CoordinatorLink:
         self._next_report().turns.append((key, turn))
         return self._delivered
 
-    def end_episode(self, key: EpisodeKey, ending: RingOutcome | EpisodeFailure) -> None:
+    def end_episode(self, key: EpisodeKey, ending: Outcome | EpisodeFailure) -> None:
         self._next_report().endings.append((key, ending))
 
     def note_rate_limit(self, retry_after_s: float | None, *, is_model_loading: bool) -> None:

@@ -14,8 +14,9 @@ _COUNTS = "{n_fmt}/{total_fmt} episodes{postfix}, {remaining} left"
 
 
 class ProgressDisplay:
-    def __init__(self, pending: int, earlier_grades: Sequence[bool]) -> None:
-        self._earlier, self._earlier_correct = len(earlier_grades), sum(earlier_grades)
+    def __init__(self, pending: int, earlier_grades: Sequence[bool | None]) -> None:
+        self._earlier, self._earlier_correct = len(earlier_grades), earlier_grades.count(True)
+        self._earlier_graded = self._earlier - earlier_grades.count(None)
         self._total = self._earlier + pending
         self._bar: tqdm[NoReturn] | None = None
         self._started_at: float | None = None
@@ -25,9 +26,9 @@ class ProgressDisplay:
     def show(self, progress: Progress) -> None:
         self._started_at = self._started_at or time.monotonic()  # not while the model loads
         finished = self._earlier + progress.finished
-        correct = self._earlier_correct + progress.correct
+        correct, graded = self._earlier_correct + progress.correct, self._earlier_graded + progress.graded
         notes = [
-            f"accuracy {100 * correct / finished:.1f}%" if finished else "",
+            f"accuracy {100 * correct / graded:.1f}%" if graded else "",
             "" if progress.tokens is None else f"{progress.tokens:,} tokens",
             f"{progress.failed} failed" if progress.failed else "",
             progress.note,

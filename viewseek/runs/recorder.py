@@ -8,6 +8,7 @@ from viewseek.runs.folder import RunFolder
 from viewseek.runs.lease import Lease
 from viewseek.runs.trace_writer import TraceWriter
 from viewseek.schemas.errors import RunStoppedError
+from viewseek.schemas.manifest import Family
 from viewseek.schemas.tables import EpisodeRow, TurnRow
 from viewseek.schemas.work import EpisodeKey
 
@@ -18,11 +19,11 @@ _FOLD_SHARE_OF_AGE, _MIN_FOLD_S, _MAX_FOLD_S = 0.1, 1.0, 60.0
 class Recorder:
     """Rows that arrive during one write share the next."""
 
-    def __init__(self, folders: Sequence[RunFolder], job_id: str) -> None:
+    def __init__(self, folders: Sequence[RunFolder], families: Sequence[Family], job_id: str) -> None:
         self._leases = [Lease(folder.store, job_id) for folder in folders]
         for lease in self._leases:
             lease.acquire()
-        self._writers = [TraceWriter(folder, lease) for folder, lease in zip(folders, self._leases, strict=True)]
+        self._writers = list(map(TraceWriter, folders, self._leases, families))
         self._turns: list[tuple[EpisodeKey, TurnRow]] = []
         self._episodes: list[tuple[EpisodeKey, EpisodeRow]] = []
         self._writing = asyncio.Lock()

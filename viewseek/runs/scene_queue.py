@@ -2,8 +2,9 @@
 
 import asyncio
 from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
 from viewseek.schemas.tables import TurnRow
 from viewseek.schemas.work import Assignment, EpisodeKey
@@ -17,10 +18,17 @@ class SceneQueue:
     No more is leased than the call slots need, so a worker that joins late still finds work.
     """
 
-    def __init__(self, assignments: Iterable[Assignment], episodes_in_play: int) -> None:
+    def __init__(
+        self, assignments: Iterable[Assignment], after: Mapping[EpisodeKey, EpisodeKey], episodes_in_play: int
+    ) -> None:
         self._unfinished = {assignment.key: assignment for assignment in assignments}
         self._episodes_in_play = episodes_in_play
-        self._waiting: deque[list[EpisodeKey]] = deque(self._by_scene(self._unfinished))
+        self._waiting: deque[list[EpisodeKey]] = deque(
+            self._by_scene(key for key in self._unfinished if key not in after)
+        )
+        self._followers: defaultdict[EpisodeKey, list[EpisodeKey]] = defaultdict(list)
+        for follower, earlier in after.items():
+            self._followers[earlier].append(follower)
         self._keys_by_worker: defaultdict[int, set[EpisodeKey]] = defaultdict(set)
         self._asking: list[int] = []
         self._is_closed = False
@@ -55,10 +63,26 @@ class SceneQueue:
         if assignment := self._unfinished.get(key):
             self._unfinished[key] = replace(assignment, stored_turns=(*assignment.stored_turns, turn))
 
-    def finish(self, worker: int, key: EpisodeKey) -> None:
+    def finish(self, worker: int, key: EpisodeKey, handover: tuple[Any, ...]) -> None:
         self._keys_by_worker[worker].discard(key)
         del self._unfinished[key]
+        for follower in self._followers.pop(key, ()):
+            self._unfinished[follower] = replace(self._unfinished[follower], handover=handover)
+            self._waiting.appendleft([follower])
         self._wake()
+
+    def fail(self, worker: int, key: EpisodeKey) -> list[EpisodeKey]:
+        """Return the episodes that build on it, which cannot run either."""
+        self._keys_by_worker[worker].discard(key)
+        failed = [key]
+        for lost in failed:
+            del self._unfinished[lost]
+            failed += self._followers.pop(lost, ())
+        self._wake()
+        return failed[1:]
+
+    def has_followers(self, key: EpisodeKey) -> bool:
+        return key in self._followers
 
     def take_back(self, worker: int) -> None:
         keys = sorted(self._keys_by_worker.pop(worker, ()), key=lambda key: (key.run, key.item_id))

@@ -32,6 +32,12 @@ class Store:
         found = self._filesystem.get_file_info(fs.FileSelector(self._path(folder), allow_not_found=True))
         return sorted(info.base_name for info in found if not info.base_name.startswith("."))
 
+    def folders(self) -> list[str]:
+        if self._filesystem.get_file_info(self._path("")).type != fs.FileType.Directory:
+            return []
+        found = self._filesystem.get_file_info(fs.FileSelector(self._path("")))
+        return sorted(info.base_name for info in found if info.type == fs.FileType.Directory)
+
     def read(self, name: str) -> bytes | None:
         try:
             with self._filesystem.open_input_stream(self._path(name), compression=None) as stream:

@@ -11,7 +11,8 @@ import pyarrow.parquet as pq
 
 from viewseek.runs.folder import EPISODES_FOLDER, JOURNAL_FOLDER, TURNS_FOLDER, RunFolder
 from viewseek.runs.lease import Lease
-from viewseek.schemas.tables import EPISODES, TURNS, EpisodeRow, TurnRow
+from viewseek.schemas.manifest import Family
+from viewseek.schemas.tables import EPISODES_BY_FAMILY, TURNS, EpisodeRow, TurnRow
 
 
 class TraceWriter:
@@ -20,13 +21,14 @@ class TraceWriter:
     Episodes need no journal: they follow from their turns with no model call.
     """
 
-    def __init__(self, folder: RunFolder, lease: Lease) -> None:
+    def __init__(self, folder: RunFolder, lease: Lease, family: Family) -> None:
+        self._episode_schema = EPISODES_BY_FAMILY[family]
         self._store, self._lease = folder.store, lease
         self._turns = folder.turns_only_in_journal()
         self._episodes: list[EpisodeRow] = []
         self._journal_names = self._store.names(JOURNAL_FOLDER)
         self._store.remove_drafts(JOURNAL_FOLDER)
-        for name, schema in ((TURNS_FOLDER, TURNS), (EPISODES_FOLDER, EPISODES)):
+        for name, schema in ((TURNS_FOLDER, TURNS), (EPISODES_FOLDER, self._episode_schema)):
             self._store.remove_drafts(name)
             if not self._store.names(name):  # so that readers find the columns before there is a row
                 self._write_segment(name, schema, [])
@@ -48,7 +50,7 @@ class TraceWriter:
             self._write_segment(TURNS_FOLDER, TURNS, self._turns)
             self._turns = []
         if self._episodes:
-            self._write_segment(EPISODES_FOLDER, EPISODES, self._episodes)
+            self._write_segment(EPISODES_FOLDER, self._episode_schema, self._episodes)
             self._episodes = []
         while self._journal_names:
             self._store.delete(f"{JOURNAL_FOLDER}/{self._journal_names.pop()}")

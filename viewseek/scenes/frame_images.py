@@ -8,7 +8,7 @@ from PIL import Image
 
 from viewseek.images.decode import UnreadableImageError, decode_rgb
 from viewseek.scenes.files import reading
-from viewseek.schemas.cameras import Array, Intrinsics
+from viewseek.schemas.cameras import Array, Camera, Intrinsics
 from viewseek.schemas.scene import Frame, StoredImage
 
 _MISSING_DEPTH = 65_535  # 7-Scenes' mark; ScanNet's is 0
@@ -40,6 +40,17 @@ def read_depth_m(frame: Frame) -> Array:
             raw = _inflated(data, 2 * lens.width * lens.height) if frame.depth.codec == "zlib" else data
             units = np.frombuffer(raw, "<u2").reshape(lens.height, lens.width)
     return np.where(units == _MISSING_DEPTH, 0, units / frame.depth_units_per_m).astype(np.float32)
+
+
+def sensor_depth_from(frame: Frame, camera: Camera) -> Array | None:
+    """The frame's measured depth in the pixels of `camera`, which stands at the frame's pose."""
+    if frame.depth_camera is None:
+        return None
+    shape = (camera.intrinsics.height, camera.intrinsics.width)
+    inside, rows, columns, _ = frame.depth_camera.pixels_of(camera.unproject(np.ones(shape)).reshape(-1, 3))
+    depth_m = np.zeros(shape, np.float32)
+    depth_m.flat[inside] = read_depth_m(frame)[rows, columns]
+    return depth_m
 
 
 def _stored_bytes(image: StoredImage) -> bytes:

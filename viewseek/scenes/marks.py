@@ -55,11 +55,8 @@ def place_marks(masks: dict[int, Array], size: tuple[int, int]) -> list[Mark]:
         mask_area_px = small_mask.mean() * size[0] * size[1]
         # A label that would hide its object stands above it and points at it.
         wanted_row = row if mask_area_px > 3 * width * height else row - height - int(mask_area_px**0.5 / 2)
-        is_blocked = ndimage.maximum_filter(is_taken, (height + 4, width + 4), mode="constant", cval=1)
-        free_rows, free_columns = np.nonzero(is_blocked[::2, ::2] == 0)
-        if len(free_rows):
-            nearest = np.argmin((2 * free_rows - wanted_row) ** 2 + (2 * free_columns - column) ** 2)
-            left, top = 2 * int(free_columns[nearest]) - width // 2, 2 * int(free_rows[nearest]) - height // 2
+        if centre := _nearest_free(is_taken, (column, wanted_row), (width + 4, height + 4)):
+            left, top = centre[0] - width // 2, centre[1] - height // 2
             is_taken[top : top + height, left : left + width] = 1
             is_taken[max(0, row - 2) : row + 3, max(0, column - 2) : column + 3] = 1
             marks.append(Mark(object_id, (column, row), (left, top, left + width - 1, top + height - 1)))
@@ -88,6 +85,19 @@ def marked(
     return draw_marks(colour, place_marks(masks, (colour.shape[1], colour.shape[0])))
 
 
+def _nearest_free(is_taken: Array, wanted: tuple[int, int], size: tuple[int, int]) -> tuple[int, int] | None:
+    """The (column, row) where a label fits. There is nearly always room close by, so the search starts there."""
+    for reach_px in (2 * max(size), 6 * max(size), 2 * max(is_taken.shape)):
+        left, top = max(0, wanted[0] - reach_px), max(0, wanted[1] - reach_px)
+        window = is_taken[top : max(0, wanted[1] + reach_px), left : wanted[0] + reach_px]
+        rows, columns = np.nonzero(ndimage.maximum_filter(window, size[::-1], mode="constant", cval=1)[::2, ::2] == 0)
+        if len(rows):
+            rows, columns = 2 * rows + top, 2 * columns + left
+            nearest = np.argmin((rows - wanted[1]) ** 2 + (columns - wanted[0]) ** 2)
+            return int(columns[nearest]), int(rows[nearest])
+    return None
+
+
 def _deepest_pixel(mask: Array, size: tuple[int, int]) -> tuple[int, int]:
     """The centre of a chair's pixels is often not on the chair; the point farthest from its outline is."""
     [(rows, columns)] = ndimage.find_objects(mask.astype(np.uint8))
@@ -98,11 +108,11 @@ def _deepest_pixel(mask: Array, size: tuple[int, int]) -> tuple[int, int]:
 
 
 def _font(size: tuple[int, int]) -> ImageFont.FreeTypeFont:
-    return _font_of_height(max(16, max(size) // 36))
+    return font_of_height(max(16, max(size) // 36))
 
 
 @functools.cache
-def _font_of_height(height_px: int) -> ImageFont.FreeTypeFont:
+def font_of_height(height_px: int) -> ImageFont.FreeTypeFont:
     font = ImageFont.load_default(height_px)  # ships with Pillow, so marks look the same on every machine
     assert isinstance(font, ImageFont.FreeTypeFont)
     return font

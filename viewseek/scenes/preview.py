@@ -5,24 +5,12 @@ from PIL import Image, ImageOps
 
 from viewseek.rendering.birds_eye import birds_eye_camera
 from viewseek.rendering.renderer import Renderer
-from viewseek.scenes.frame_images import read_colour, read_depth_m
+from viewseek.scenes.frame_images import read_colour, sensor_depth_from
 from viewseek.scenes.marks import marked
-from viewseek.schemas.cameras import Array, Camera
-from viewseek.schemas.scene import Frame, Scene, evenly_spread
+from viewseek.schemas.scene import Scene, evenly_spread
 
 _CELL = (512, 384)
 _PHOTOS = 3
-
-
-def sensor_depth_from(frame: Frame, camera: Camera) -> Array | None:
-    """The frame's measured depth in the pixels of `camera`, which stands at the frame's pose."""
-    if frame.depth_camera is None:
-        return None
-    shape = (camera.intrinsics.height, camera.intrinsics.width)
-    inside, rows, columns, _ = frame.depth_camera.pixels_of(camera.unproject(np.ones(shape)).reshape(-1, 3))
-    depth_m = np.zeros(shape, np.float32)
-    depth_m.flat[inside] = read_depth_m(frame)[rows, columns]
-    return depth_m
 
 
 def scene_preview(scene: Scene, renderer: Renderer) -> Image.Image:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from viewseek.queries.reader import scanrefer_id
-from viewseek.queries.rows import Row, identifier, read_rows, whole_number
+from viewseek.queries.rows import Row, identifier, whole_number
 from viewseek.scenes.files import reading
 from viewseek.schemas.errors import InputError
 from viewseek.schemas.queries import QueryItem, QuerySet
@@ -38,9 +38,8 @@ class Prediction:
             return parse(_first(self.row, names))
 
 
-def read_predictions(path: Path, queries: QuerySet) -> list[Prediction]:
+def pair_predictions(rows: list[Row], path: Path | str, queries: QuerySet) -> list[Prediction]:
     """In the benchmark's order. A row that fits no question is an error: dropping it would change the score."""
-    rows = read_rows(path)
     key_of_row, key_of_item = next(_ways_to_pair(rows, queries), None) or _refuse(path)
     # Nr3D and 3D-LLM repeat some questions word for word; such rows pair in order.
     unpaired: defaultdict[Hashable, deque[QueryItem]] = defaultdict(deque)
@@ -83,7 +82,7 @@ def _ways_to_pair(rows: list[Row], queries: QuerySet) -> Iterator[_Keys]:
         yield lambda row: str(row["_position"]), lambda item: item.query.item_id
 
 
-def _refuse(path: Path) -> _Keys:
+def _refuse(path: Path | str) -> _Keys:
     raise InputError(
         f"{path}: its records do not say which question they answer; give each an id ({', '.join(_IDS)}), "
         "or for grounding its scene_id, target_id and query"

@@ -1,16 +1,14 @@
-"""Scoring a prediction file against a benchmark."""
+"""Scoring predictions against a benchmark."""
 
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
-from tabulate import tabulate
-
-from viewseek.queries.reader import read_queries
 from viewseek.schemas.errors import InputError
-from viewseek.schemas.queries import Benchmark
+from viewseek.schemas.queries import Benchmark, QuerySet
 from viewseek.scoring.answers import ANSWER_PROTOCOLS, CONVERSATION_PROTOCOLS, score_answers, score_conversations
 from viewseek.scoring.grounding import NR3D_PROTOCOLS, score_nr3d, score_scanrefer
-from viewseek.scoring.predictions import read_predictions
+from viewseek.scoring.predictions import Prediction
+from viewseek.scoring.result import score_table
 from viewseek.scoring.situations import score_situations
 from viewseek.scoring.true_objects import TrueObjects
 from viewseek.scoring.unique import UNIQUE_RULES
@@ -25,22 +23,30 @@ _PROTOCOLS: dict[Benchmark, tuple[str, ...]] = {
     "3dllm-dialog": CONVERSATION_PROTOCOLS,
     "3dllm-planning": CONVERSATION_PROTOCOLS,
 }
-_NOT_SCORES = ("benchmark", "protocol", "absent", "splits", "notes")
 
 
-def score_file(
-    data: Path, prediction_file: Path, protocol: str | None, scenes: Path | None, whole_split: Path | None
-) -> dict[str, Any]:
-    queries = read_queries(data)
-    benchmark, offered = queries.benchmark, _PROTOCOLS[queries.benchmark]
-    if (protocol := protocol or offered[0]) not in offered:
+def chosen_protocol(benchmark: Benchmark, protocol: str | None, *, has_true_ids: bool = True) -> str:
+    offered = _PROTOCOLS[benchmark]
+    if benchmark == "nr3d" and not has_true_ids:
+        if protocol == "official":
+            raise InputError("Nr3D's official protocol compares ids, and a detector's are not ScanNet's; use iou")
+        offered = ("iou",)
+    if protocol not in (None, *offered):
         raise InputError(f"{benchmark} has no protocol '{protocol}' (choose from {', '.join(offered)})")
-    predictions, truth = read_predictions(prediction_file, queries), TrueObjects(scenes) if scenes else None
+    return protocol or offered[0]
+
+
+def score_predictions(
+    queries: QuerySet,
+    predictions: Sequence[Prediction],
+    protocol: str,
+    truth: TrueObjects | None,
+    whole_split: QuerySet | None,
+) -> dict[str, Any]:
+    benchmark = queries.benchmark
     match benchmark:
         case "scanrefer":
-            scores = score_scanrefer(
-                queries, predictions, protocol, truth, read_queries(whole_split) if whole_split else None
-            )
+            scores = score_scanrefer(queries, predictions, protocol, truth, whole_split)
         case "nr3d":
             scores = score_nr3d(predictions, protocol, truth)
         case "sqa3d" | "scanqa":
@@ -61,7 +67,5 @@ def score_file(
 
 
 def format_scores(result: dict[str, Any]) -> str:
-    overall = {name: value for name, value in result.items() if name not in _NOT_SCORES}
-    rows = [{"split": name} | scores for name, scores in {"overall": overall, **result["splits"]}.items()]
     heading = f"{result['benchmark']}, protocol {result['protocol']}"
-    return "\n".join([heading, "", tabulate(rows, "keys", floatfmt=".2f"), "", *result["notes"]]).rstrip()
+    return "\n".join([heading, "", score_table(result), "", *result["notes"]]).rstrip()

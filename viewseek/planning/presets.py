@@ -7,6 +7,8 @@ from viewseek.schemas.models import ModelSpec, ServedModel
 from viewseek.schemas.ring import Setting
 from viewseek.schemas.settings import EvalSettings, ImagePreparation, ReplyRule, Sampling
 
+_AGENTS_TEMPERATURE = 0.2
+_AGENTS_PHOTO = {"width": 640, "height": 480}
 _OPEN_MODEL_MAX_TOKENS = 8192
 _CPU_MAX_TOKENS = 1024  # a model that loops would need longer than a call's deadline to write 8,192
 
@@ -23,8 +25,9 @@ def default_sampling(model: ModelSpec) -> Sampling:
     return Sampling(temperature=0, max_tokens=_CPU_MAX_TOKENS if is_on_cpu else _OPEN_MODEL_MAX_TOKENS)
 
 
-def sampling_for(settings: EvalSettings, model: ModelSpec, setting: Setting) -> Sampling:
-    preset: dict[str, Any] = {}
+def sampling_for(settings: EvalSettings, model: ModelSpec, setting: Setting | None) -> Sampling:
+    """`setting` is None for the agents."""
+    preset: dict[str, Any] = {} if setting else {"temperature": _AGENTS_TEMPERATURE}
     if settings.preset == "upstream" and is_open_model(model):
         preset = {"repetition_penalty": 1.05, "seed": 42, "max_tokens": _OPEN_MODEL_MAX_TOKENS}
         if "qwen3" in model.name.lower():
@@ -32,13 +35,13 @@ def sampling_for(settings: EvalSettings, model: ModelSpec, setting: Setting) -> 
     return default_sampling(model).model_copy(update=preset | settings.sampling.model_dump(exclude_unset=True))
 
 
-def image_preparation_for(settings: EvalSettings, model: ModelSpec) -> ImagePreparation:
-    preset = {}
+def image_preparation_for(settings: EvalSettings, model: ModelSpec | None, setting: Setting | None) -> ImagePreparation:
+    preset: dict[str, Any] = {} if setting else _AGENTS_PHOTO
     if settings.preset == "upstream":
         preset = {
             "fit": "stretch",
             "resizer": "pillow",
-            "encoding": "png" if is_open_model(model) else "jpeg",
+            "encoding": "png" if model and is_open_model(model) else "jpeg",
         }
     return ImagePreparation().model_copy(update=preset | settings.images.model_dump(exclude_unset=True))
 

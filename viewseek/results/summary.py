@@ -2,34 +2,34 @@
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, get_args
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from viewseek.ring.arms import find_arm
-from viewseek.ring.episodes import EXPLORER, JUDGE
-from viewseek.ring.metrics import ring_metrics
+from viewseek.results.agent_figures import agent_figures
+from viewseek.schemas.chat import Status
 from viewseek.schemas.manifest import Manifest
-from viewseek.schemas.ring import Status
+from viewseek.schemas.ring import JUDGE
 from viewseek.schemas.tables import EpisodeRow
 
+Scorer = Callable[[Sequence[EpisodeRow]], dict[str, Any]]
 _TOKEN_KINDS = ("prompt", "completion", "cached", "reasoning")
 
 
-def summarise(manifest: Manifest, episodes: Sequence[EpisodeRow], turns: pa.Table) -> dict[str, Any]:
+def summarise(manifest: Manifest, episodes: Sequence[EpisodeRow], turns: pa.Table, score: Scorer) -> dict[str, Any]:
     selected = set(manifest.selected)
     scored = [row for row in episodes if row["item_id"] in selected]
     statuses = Counter(row["status"] for row in scored)
     turns = turns.filter(pc.is_in(turns["item_id"], pa.array(manifest.selected, pa.string())))
-    replies, verdicts = (turns.filter(pc.field("role") == role) for role in (EXPLORER, JUDGE))
-    models = manifest.identity["models"]
+    replies = turns.filter(pc.field("role") != JUDGE)
     return {
         "arm": manifest.identity["arm"],
-        "model": models[EXPLORER]["name"],
+        "model": " + ".join(manifest.model_names),
+        "varied": manifest.varied,
         "complete": len(scored) == len(selected),
-        **ring_metrics(scored, can_move=find_arm(manifest.identity["arm"]).can_move),
+        **score(scored),
         "status_counts": {status: statuses[status] for status in get_args(Status)},
         "unfinished": len(selected) - len(scored),
         "skipped": len(manifest.skipped),
@@ -37,14 +37,8 @@ def summarise(manifest: Manifest, episodes: Sequence[EpisodeRow], turns: pa.Tabl
         "beyond_limit": manifest.beyond_limit,
         "no_longer_in_data": len(episodes) - len(scored),
         "constrained": manifest.identity["constrain"],
-        "reply_rule": manifest.identity["reply_rule"],
-        "rule_counts": dict(Counter(replies["rule"].to_pylist()).most_common()),
-        "judge": {
-            "model": models[JUDGE]["name"] if JUDGE in models else None,
-            "calls": verdicts.num_rows,
-            "choices_found": pc.count(verdicts["action"]).as_py(),
-            "rate": verdicts.num_rows / replies.num_rows if replies.num_rows else None,
-        },
+        "rule_counts": dict(Counter(rule.partition(":")[0] for rule in replies["rule"].to_pylist()).most_common()),
+        **(_reading_figures(manifest, turns) if manifest.family == "ring" else agent_figures(scored, turns)),
         "model_calls": replies.num_rows,
         "tokens": {kind: pc.sum(replies[f"{kind}_tokens"]).as_py() for kind in _TOKEN_KINDS},
         "cache": {
@@ -64,6 +58,18 @@ def with_observed_settings(manifest: Manifest, turns: pa.Table) -> Manifest:
 
     sent = {role: [json.loads(text) for text in texts] for role, texts in by_role("settings_sent").items()}
     return manifest.model_copy(update={"settings_sent": sent, "models_returned": by_role("model_returned")})
+
+
+def _reading_figures(manifest: Manifest, turns: pa.Table) -> dict[str, Any]:
+    verdicts = turns.filter(pc.field("role") == JUDGE)
+    replies = turns.num_rows - verdicts.num_rows
+    judge = {
+        "model": manifest.identity["models"].get(JUDGE, {}).get("name"),
+        "calls": verdicts.num_rows,
+        "choices_found": pc.count(verdicts["action"]).as_py(),
+        "rate": verdicts.num_rows / replies if replies else None,
+    }
+    return {"reply_rule": manifest.identity["reply_rule"], "judge": judge}
 
 
 def _hit_rate(hits: pa.ChunkedArray, totals: pa.ChunkedArray) -> float | None:

@@ -7,9 +7,11 @@ from typing import Any
 from tabulate import tabulate
 
 from viewseek.replies.reader import REASONING_ONLY
-from viewseek.ring.episodes import EXPLORER
+from viewseek.results.agent_figures import agent_notes
 from viewseek.ring.metrics import TASK_ABBREVIATIONS, in_table_order
 from viewseek.schemas.manifest import Manifest
+from viewseek.schemas.ring import JUDGE
+from viewseek.scoring.result import score_table
 
 _IDS_SHOWN = 12
 
@@ -20,26 +22,42 @@ class RunResult:
     manifest: Manifest
     metrics: dict[str, Any]
 
+    @property
+    def arm_label(self) -> str:
+        varied = [f"{name}={value}" for name, value in self.manifest.varied.items()]
+        return " ".join([self.metrics["arm"], *varied]) + ("" if self.metrics["complete"] else " (incomplete)")
+
 
 def format_results(results: Sequence[RunResult]) -> str:
+    ring = [result for result in results if result.manifest.family == "ring"]
+    blocks = [_ring_table(ring)] if ring else []
+    for result in results:
+        lines = [f"{result.arm_label}: {result.location}"]
+        if scores := result.metrics.get("scores"):
+            lines += [f"{result.metrics['model']} on {scores['benchmark']}, protocol {scores['protocol']}", ""]
+            lines += [*score_table(scores).splitlines(), "", *scores["notes"]]
+        blocks.append("\n".join([lines[0], *(f"  {line}".rstrip() for line in [*lines[1:], *notes(result)])]))
+    return "\n\n".join(blocks)
+
+
+def _ring_table(results: Sequence[RunResult]) -> str:
     tasks = in_table_order([task for result in results for task in result.metrics["per_task"]])
     headers = ["Model", "Arm", "n", *(TASK_ABBREVIATIONS.get(task, task) for task in tasks)]
     headers += ["Acc", "Steps", "Reward", "Active"]
-    table = tabulate(
-        [_row(result.metrics, tasks) for result in results],
+    return tabulate(
+        [_row(result, tasks) for result in results],
         headers,
         disable_numparse=True,
         colalign=["left", "left", *["right"] * (len(headers) - 2)],
     )
-    blocks = ["\n  ".join([f"{result.metrics['arm']}: {result.location}", *_notes(result)]) for result in results]
-    return "\n\n".join([table, *blocks])
 
 
-def _row(metrics: dict[str, Any], tasks: Sequence[str]) -> list[str]:
+def _row(result: RunResult, tasks: Sequence[str]) -> list[str]:
+    metrics = result.metrics
     steps = metrics.get("avg_steps")
     return [
         metrics["model"].rpartition("/")[2],
-        metrics["arm"] + ("" if metrics["complete"] else " (incomplete)"),
+        result.arm_label,
         str(metrics["total_samples"]),
         *(_percent(metrics["per_task"].get(task, {}).get("accuracy")) for task in tasks),
         _percent(metrics["accuracy"]),
@@ -53,7 +71,7 @@ def _percent(fraction: float | None) -> str:
     return "-" if fraction is None else f"{100 * fraction:.1f}"
 
 
-def _notes(result: RunResult) -> Iterator[str]:
+def notes(result: RunResult) -> Iterator[str]:
     metrics, manifest = result.metrics, result.manifest
     if counts := [f"{n} {status.replace('_', ' ')}" for status, n in metrics["status_counts"].items() if n]:
         yield ", ".join(counts)
@@ -67,7 +85,7 @@ def _notes(result: RunResult) -> Iterator[str]:
         yield f"left out: {manifest.beyond_limit} beyond --limit"
     if metrics["no_longer_in_data"]:
         yield f"left out: {metrics['no_longer_in_data']} stored episode(s) whose items are no longer in the data"
-    yield from _reading_notes(metrics)
+    yield from _reading_notes(metrics) if manifest.family == "ring" else agent_notes(metrics, manifest.identity)
     yield from _model_notes(manifest)
     tokens = {kind: "unknown" if n is None else f"{n:,}" for kind, n in metrics["tokens"].items()}
     unreported = metrics["calls_without_usage"]
@@ -94,12 +112,13 @@ def _reading_notes(metrics: dict[str, Any]) -> Iterator[str]:
 
 
 def _model_notes(manifest: Manifest) -> Iterator[str]:
-    sent = manifest.settings_sent.get(EXPLORER, [])
-    for name in manifest.identity["models"][EXPLORER]["sampling"]:
-        if name != "max_tokens" and any(name not in settings for settings in sent):
-            yield f"the endpoint refused {name}, so its own default applied"
-    if len(names := manifest.models_returned.get(EXPLORER, [])) > 1:
-        yield f"replies came from more than one model: {', '.join(names)}"
+    for role, model in manifest.identity["models"].items():
+        sent = [] if role == JUDGE else manifest.settings_sent.get(role, [])
+        for name in model["sampling"]:
+            if name != "max_tokens" and any(name not in settings for settings in sent):
+                yield f"the endpoint refused {name}, so its own default applied to the {role}"
+        if len(names := manifest.models_returned.get(role, [])) > 1:
+            yield f"the {role}'s replies came from more than one model: {', '.join(names)}"
 
 
 def _ids(item_ids: Sequence[str]) -> str:

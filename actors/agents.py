@@ -1,0 +1,71 @@
+"""The Planning and Perception agents as pools of actors.
+
+An agent turns a brief into a request, calls its own model and reads the reply. The cognitive map stays with the
+episode, so an agent that is lost takes nothing with it but its calls in flight.
+"""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import ray
+from ray.exceptions import RayActorError
+
+from viewseek.actors.connections import connect
+from viewseek.models.failures import CallError, OutageError
+from viewseek.runs.responder import Call, Exchange, ModelResponder
+from viewseek.schemas.chat import EncodedImage
+from viewseek.schemas.collaboration import PERCEIVER, PLANNER, AgentRules
+from viewseek.schemas.errors import last_line
+from viewseek.schemas.work import Deployed, JobPlan
+
+_CALLS_PER_AGENT, _MOST_AGENTS = 32, 8
+
+
+class _Agent:
+    def __init__(self, job: JobPlan, deployed: Deployed) -> None:
+        self._responder = ModelResponder(lambda index: connect(job, deployed, index))
+
+    async def respond(self, call: Call, images: Mapping[str, EncodedImage]) -> Exchange | CallError:
+        try:
+            return await self._responder.respond(call, images)
+        except CallError as error:  # Ray would wrap its message in a traceback
+            return error
+
+
+class PlanningAgent(_Agent):
+    """Parses queries and plans viewpoints."""
+
+
+class PerceptionAgent(_Agent):
+    """Reads marked images, and judges the evidence."""
+
+
+class AgentPool:
+    """Agents take turns, so the regions of one scene go to different ones."""
+
+    def __init__(self, actors: Sequence[Any]) -> None:
+        self._actors = itertools.cycle(actors)
+
+    async def respond(self, call: Call, images: Mapping[str, EncodedImage]) -> Exchange:
+        try:
+            answer: Exchange | CallError = await next(self._actors).respond.remote(call, images)
+        except RayActorError as error:
+            raise OutageError(f"an agent was lost: {last_line(error)}") from None
+        if isinstance(answer, CallError):
+            raise answer
+        return answer
+
+
+def start_agents(job: JobPlan, deployed: Deployed) -> dict[str, list[Any]]:
+    perceivers = [run.rules.agents.perceivers for run in job.runs if isinstance(run.rules, AgentRules)]
+    if not perceivers:
+        return {}
+
+    def pool(agent: type[_Agent], count: int) -> list[Any]:
+        actor_class: Any = ray.remote(num_cpus=0, max_restarts=-1)(agent)
+        return [actor_class.remote(job, deployed) for _ in range(min(count, _MOST_AGENTS))]
+
+    for_load = math.ceil(job.concurrency / _CALLS_PER_AGENT)
+    return {PLANNER: pool(PlanningAgent, for_load), PERCEIVER: pool(PerceptionAgent, max(for_load, *perceivers))}

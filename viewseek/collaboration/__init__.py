@@ -1,0 +1,1 @@
+"""The Planning and Perception agents, as plain functions."""

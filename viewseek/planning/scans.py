@@ -1,0 +1,183 @@
+"""Checking 3D queries, and their scans, for a job's runs."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from viewseek.collaboration.arms import DEFAULT_ARM, find_method
+from viewseek.collaboration.briefs import READER_VERSION
+from viewseek.collaboration.free_space import FreeSpace
+from viewseek.collaboration.grading import prediction_record
+from viewseek.collaboration.prompts import load_prompts
+from viewseek.collaboration.scene_source import read_source
+from viewseek.planning.draft import Draft, refuse_faults, refuse_unused
+from viewseek.planning.study import Variant
+from viewseek.queries.reader import read_queries
+from viewseek.queries.situation_frame import world_from_situation
+from viewseek.results.summary import Scorer
+from viewseek.runs.identity import digest
+from viewseek.scenes.scannet import find_scans
+from viewseek.schemas.collaboration import PERCEIVER, PLANNER, AgentRules, ScanItem, ScanSource, SceneFacts
+from viewseek.schemas.errors import InputError
+from viewseek.schemas.manifest import ItemDigest
+from viewseek.schemas.queries import TASK_BY_BENCHMARK, QueryItem, QuerySet
+from viewseek.schemas.settings import EvalSettings
+from viewseek.schemas.tables import EpisodeRow
+from viewseek.schemas.work import Work
+from viewseek.scoring.predictions import pair_predictions
+from viewseek.scoring.score import chosen_protocol, score_predictions
+from viewseek.scoring.true_objects import TrueObjects
+
+_log = logging.getLogger(__name__)
+_FOR_THE_RING = ("preset", "max_turns", "reply_rule", "judge")
+_SUBSET_SIZE = 250  # VLM-Grounder's, which follows another filter and is run whole
+
+
+@dataclass(frozen=True)
+class _CheckedScene:
+    source: ScanSource
+    facts: SceneFacts
+    has_frames: bool
+
+
+class ScanDrafter:
+    """Reads each scan once for the whole job, and keeps little of it."""
+
+    def __init__(self) -> None:
+        self._truths: dict[Path, TrueObjects] = {}
+        self._scenes: dict[ScanSource, _CheckedScene | InputError] = {}
+
+    def drafts(self, variant: Variant, query_sets: Sequence[QuerySet]) -> list[Draft]:
+        settings = variant.settings
+        refuse_unused(settings, _FOR_THE_RING, "ring questions")
+        arms = dict.fromkeys(settings.arms or [DEFAULT_ARM])
+        drafts = [self._draft(variant, _filtered(queries, settings), arm) for queries in query_sets for arm in arms]
+        faults = [f"{own.file}: item {key}: {cause}" for own in drafts for key, cause in own.skipped.items()]
+        refuse_faults(list(dict.fromkeys(faults)), settings)
+        return drafts
+
+    def _draft(self, variant: Variant, queries: QuerySet, arm: str) -> Draft:
+        settings, method, task = variant.settings, find_method(arm), TASK_BY_BENCHMARK[queries.benchmark]
+        scenes = _scenes_folder(settings, queries.path)
+        truth = self._truths[scenes] = self._truths.get(scenes) or TrueObjects(scenes)
+        prompts = load_prompts(Path(settings.prompts) if settings.prompts else None)
+        rules = AgentRules(task, prompts, settings.agents, settings.constrain is not False, settings.seed)
+        score = _scorer(queries, settings, truth)
+        selected, skipped = {}, {}
+        for item in queries.items[: settings.limit]:
+            try:
+                selected[item.query.item_id] = self._work(item, queries, settings, truth, method.images == "real")
+            except InputError as error:
+                skipped[item.query.item_id] = str(error)
+        runnable = [item for item in queries.items if item.query.item_id not in skipped]
+        follows = _previous_in_scene(runnable) if settings.agents.carry_attributes else {}
+        other_tasks: set[str] = {own for own in TASK_BY_BENCHMARK.values() if own != task}
+        return Draft(
+            variant,
+            queries.path,
+            arm,
+            rules,
+            roles=(PLANNER, PERCEIVER),
+            prompts=prompts.model_dump(exclude=other_tasks),
+            identity={
+                "benchmark": queries.benchmark,
+                "agents": settings.agents.model_dump(),
+                "boxes": settings.proposals.model_dump(exclude={"allow_pickle"}) if settings.boxes else None,
+                "seed": settings.seed if method.viewpoints == "random" else None,
+                "reply_rule_version": READER_VERSION,
+            },
+            digests=_digests(queries, selected, follows),
+            selected=selected,
+            skipped=skipped,
+            most_images=dict.fromkeys(selected, settings.agents.views + 1),
+            score=score,
+            scenes=scenes,
+            follows=follows,
+        )
+
+    def _work(
+        self, item: QueryItem, queries: QuerySet, settings: EvalSettings, truth: TrueObjects, needs_frames: bool
+    ) -> Work:
+        scene_id, boxes = item.query.scene_id, Path(settings.boxes).expanduser().absolute() if settings.boxes else None
+        source = ScanSource(truth.folder_of(scene_id), boxes, settings.proposals)
+        if source not in self._scenes:
+            self._scenes[source] = _check_scene(source, scene_id, truth)
+            if len(self._scenes) % 25 == 0:
+                _log.info("Checked %d scans", len(self._scenes))
+        if isinstance(scene := self._scenes[source], InputError):
+            raise InputError(str(scene))
+        if needs_frames and not scene.has_frames:
+            raise InputError(f"{source.folder}: has no posed frames, which this arm needs")
+        target = None if item.target_id is None else truth.target(scene_id, item.target_id)
+        box = None if target is None else (*target.centre.tolist(), *target.size.tolist())
+        return Work(ScanItem(item, queries.benchmark, scene.facts, box), scene.source)
+
+
+def _check_scene(source: ScanSource, scene_id: str, truth: TrueObjects) -> _CheckedScene | InputError:
+    try:
+        scene, true_objects, source = read_source(source)
+    except InputError as error:
+        return InputError(str(error))  # without the traceback, which holds the mesh
+    truth.add(scene_id, true_objects, is_aligned=scene.world_from_raw is not None)
+    facts = SceneFacts(
+        {thing.id: (*thing.centre.tolist(), *thing.size.tolist()) for thing in scene.objects},
+        has_true_ids=source.boxes is None,
+        floor_area_m2=FreeSpace(scene).floor_area_m2,
+        world_from_situation=tuple(
+            map(tuple, world_from_situation(scene.geometry.vertices, scene.world_from_raw).tolist())
+        ),
+    )
+    return _CheckedScene(source, facts, bool(scene.trajectory.frames))
+
+
+def _scenes_folder(settings: EvalSettings, file: Path) -> Path:
+    nearby = [folder / "scans" for folder in file.absolute().parents[:2]]
+    for folder in [Path(settings.scenes).expanduser()] if settings.scenes else nearby:
+        if find_scans(folder):
+            return folder.absolute()
+    raise InputError(
+        f"{settings.scenes}: holds no scan" if settings.scenes else f"{file}: its scans must be named with --scenes"
+    )
+
+
+def _filtered(queries: QuerySet, settings: EvalSettings) -> QuerySet:
+    official = tuple(item for item in queries.items if item.is_official)
+    if settings.all_utterances or len(queries.items) in (_SUBSET_SIZE, len(official)):
+        return queries
+    _log.info("%s: %d of %d utterances pass Nr3D's official filter", queries.path, len(official), len(queries.items))
+    return replace(queries, items=official)
+
+
+def _previous_in_scene(items: Sequence[QueryItem]) -> dict[str, str]:
+    previous: dict[str, str] = {}
+    latest: dict[str, str] = {}
+    for query in (item.query for item in items):
+        if query.scene_id in latest:
+            previous[query.item_id] = latest[query.scene_id]
+        latest[query.scene_id] = query.item_id
+    return previous
+
+
+def _digests(queries: QuerySet, selected: dict[str, Work], follows: dict[str, str]) -> dict[str, ItemDigest]:
+    scans = {key: own.source.digest for key, own in selected.items() if isinstance(own.source, ScanSource)}
+    records = {item.query.item_id: asdict(item) for item in queries.items}
+    return {
+        key: ItemDigest(record=digest([own, follows.get(key)]), frames=scans.get(key)) for key, own in records.items()
+    }
+
+
+def _scorer(queries: QuerySet, settings: EvalSettings, truth: TrueObjects) -> Scorer:
+    """The same code as `viewseek score`."""
+    protocol = chosen_protocol(queries.benchmark, settings.protocol, has_true_ids=settings.boxes is None)
+    whole_split = read_queries(Path(settings.whole_split).expanduser()) if settings.whole_split else None
+    has_answers = all(item.references or item.target_id is not None or item.situation for item in queries.items)
+
+    def score(episodes: Sequence[EpisodeRow]) -> dict[str, Any]:
+        if not (episodes and has_answers):
+            return {"scores": None}
+        predictions = pair_predictions([prediction_record(row) for row in episodes], "the run", queries)
+        return {"scores": score_predictions(queries, predictions, protocol, truth, whole_split)}
+
+    return score

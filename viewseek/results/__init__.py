@@ -1,0 +1,1 @@
+"""Scores and their presentation, as functions of a run's rows."""

@@ -1,0 +1,21 @@
+"""A job that is checked and ready to run."""
+
+from dataclasses import dataclass
+
+from viewseek.results.summary import Scorer
+from viewseek.schemas.manifest import Manifest
+from viewseek.schemas.work import JobPlan, Work
+
+
+@dataclass(frozen=True)
+class PlannedRun:
+    location: str
+    manifest: Manifest  # as for an empty folder, with a digest of every readable item
+    selected: dict[str, Work]  # the items within the limit that can be run
+    score: Scorer
+
+
+@dataclass(frozen=True)
+class PlannedJob:
+    plan: JobPlan
+    runs: tuple[PlannedRun, ...]

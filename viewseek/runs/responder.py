@@ -1,0 +1,48 @@
+"""One attempt at a brief: compose it, call the model, read the reply."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from viewseek.schemas.chat import Brief, ChatModel, ChatRequest, EncodedImage, Reading, Reply
+from viewseek.schemas.settings import Sampling
+
+
+@dataclass(frozen=True)
+class Call:
+    model: int  # index into JobPlan.models
+    brief: Brief
+    sampling: Sampling
+    top_logprobs: int | None
+    session: str
+
+    def request(self) -> ChatRequest:
+        messages, constraint = self.brief.compose()
+        return ChatRequest(messages, self.sampling, constraint, self.top_logprobs, self.session)
+
+
+@dataclass(frozen=True)
+class Exchange:
+    request: ChatRequest
+    reply: Reply
+    reading: Reading
+
+
+class Responder(Protocol):
+    async def respond(self, call: Call, images: Mapping[str, EncodedImage]) -> Exchange: ...
+
+
+class ModelResponder:
+    def __init__(self, connect: Callable[[int], ChatModel]) -> None:
+        self._connect = connect
+        self._clients: dict[int, ChatModel] = {}
+
+    async def respond(self, call: Call, images: Mapping[str, EncodedImage]) -> Exchange:
+        if call.model not in self._clients:
+            self._clients[call.model] = self._connect(call.model)
+        reply = await self._clients[call.model].complete(request := call.request(), images)
+        return Exchange(request, reply, call.brief.read(reply))
+
+    async def close(self) -> None:
+        for client in self._clients.values():
+            await client.close()

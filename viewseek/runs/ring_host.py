@@ -1,0 +1,46 @@
+"""Hosting ring episodes on a worker."""
+
+from dataclasses import dataclass
+
+from cachetools import LRUCache
+
+from viewseek.images.frames import FrameThread, SceneFrames
+from viewseek.ring.arms import find_arm
+from viewseek.runs.episode_calls import EpisodeCalls
+from viewseek.schemas.chat import Brief, ImageRef, Reading, Reply
+from viewseek.schemas.ring import RingOutcome, RingQuestion, RingRules
+from viewseek.schemas.settings import ImagePreparation
+from viewseek.schemas.work import Assignment, RunPlan
+
+_SCENES_KEPT = 16  # after their last episode, for those that build on it
+
+
+class RingHost:
+    def __init__(self, thread: FrameThread) -> None:
+        self._thread = thread
+        self._frames: LRUCache[str, SceneFrames] = LRUCache(_SCENES_KEPT)
+
+    async def play(self, assignment: Assignment, plan: RunPlan, calls: EpisodeCalls) -> RingOutcome:
+        question, rules = assignment.question, plan.rules
+        assert isinstance(question, RingQuestion) and isinstance(rules, RingRules)
+        frames = self._frames.setdefault(question.scene_id, SceneFrames(self._thread))
+        return await find_arm(plan.arm).episode(question, rules, _Context(assignment, plan.images, frames, calls))
+
+
+@dataclass(frozen=True)
+class _Context:
+    assignment: Assignment
+    preparation: ImagePreparation
+    frames: SceneFrames
+    calls: EpisodeCalls
+
+    async def view(self, number: int) -> ImageRef:
+        question, digests = self.assignment.question, self.assignment.source
+        assert isinstance(question, RingQuestion) and isinstance(digests, dict)
+        path = question.frames[number - 1]
+        image = await self.frames.get(path, digests[path], self.preparation)
+        self.calls.images[image.name] = image
+        return ImageRef(image.name, f"view {number}")
+
+    async def consult(self, role: str, brief: Brief) -> tuple[Reply, Reading]:
+        return await self.calls.consult(role, brief)

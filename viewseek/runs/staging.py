@@ -1,0 +1,37 @@
+"""The scenes of a stored 3D run, loaded again to draw its pictures."""
+
+from functools import cached_property
+from pathlib import Path
+
+from viewseek.collaboration.scene_source import read_source
+from viewseek.collaboration.stage import Stage
+from viewseek.rendering.local import LocalRendering
+from viewseek.rendering.renderer import Renderer, best_backend
+from viewseek.schemas.collaboration import ScanSource
+from viewseek.schemas.manifest import Manifest
+from viewseek.schemas.settings import AgentSettings, BoxSettings, ImagePreparation
+from viewseek.schemas.tables import EpisodeRow
+from viewseek.scoring.true_objects import TrueObjects
+
+
+class Restaging:
+    def __init__(self, manifest: Manifest, *, allow_pickle: bool) -> None:
+        self.agents = AgentSettings(**manifest.identity["agents"])
+        self.images = ImagePreparation(**manifest.identity["images"])
+        self._manifest, self._latest = manifest, manifest.invocations[-1]
+        self._box_settings = BoxSettings(**manifest.identity["boxes"] or {}, allow_pickle=allow_pickle)
+
+    @cached_property
+    def _scans(self) -> TrueObjects:
+        return TrueObjects(Path(str(self._latest.scenes)))
+
+    @cached_property
+    def _rendering(self) -> LocalRendering:
+        return LocalRendering(Renderer(best_backend()))
+
+    def stage(self, episode: EpisodeRow) -> Stage:
+        """Refuses a scan that is no longer the one that the episode saw."""
+        boxes = Path(self._latest.boxes) if self._latest.boxes else None
+        digest = self._manifest.items[episode["item_id"]].frames or ""
+        source = ScanSource(self._scans.folder_of(episode["scene_id"]), boxes, self._box_settings, digest)
+        return Stage(read_source(source)[0], self._rendering)
