@@ -29,14 +29,18 @@ def dense_room():
     cast = replace(draw_cast(rng), num_views=BATCH)
     while not (layout := draw_layout(cast, rng)):
         pass
-    mesh = Room(cast, layout, rng).lit_mesh()
+    mesh = subdivided(Room(cast, layout, rng).lit_mesh())
+    return mesh, [Camera(LENS, camera.world_from_camera) for camera in layout.cameras]
+
+
+def subdivided(mesh):
     while len(mesh.triangles) < TRIANGLES:
         split = np.arange(min(len(mesh.triangles), (TRIANGLES - len(mesh.triangles)) // 3 + 1))
         values = {"colours": mesh.colours.astype(float), "ids": mesh.instance_ids[:, None].astype(float)}
         vertices, triangles, values = trimesh.remesh.subdivide(mesh.vertices, mesh.triangles, split, values)
         ids = values["ids"][:, 0].astype("i4")
         mesh = Geometry(vertices.astype("f4"), values["colours"].astype("u1"), ids, triangles.astype("i4"))
-    return mesh, [Camera(LENS, camera.world_from_camera) for camera in layout.cameras]
+    return mesh
 
 
 def plain_open3d(mesh, scene, camera):

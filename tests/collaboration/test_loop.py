@@ -157,7 +157,9 @@ def test_perceivers_share_the_views_and_their_reports_are_merged(collaborate, en
     collaborate("nr3d.csv", "--limit", 1, "--set", "agents.perceivers=2", *planner)
     turns = rows(tmp_path / "run", "turns")
     assert [turn["step"] for turn in turns] == ["parse", "plan", "perceive", "perceive", "merge"]
-    assert [len(turn["images"]) for turn in turns] == [0, 1, 5, 5, 1]
+    first, second = (set(turn["images"][1:]) for turn in turns[2:4])
+    assert first | second == {shot["image"] for shot in traces(tmp_path / "run")[0]["rounds"][0]["shots"]}
+    assert not first & second and len(turns[-1]["images"]) == 1
     assert [call.body["model"] for call in endpoint.calls] == ["large"] * 2 + ["scripted"] * 3
     assert all(thing["shirt"] for thing in agents.table(turns[-1]["prompt"]).values())
     assert metrics(tmp_path / "run")["accuracy"] == 1

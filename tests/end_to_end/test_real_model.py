@@ -22,3 +22,13 @@ def test_with_no_data_the_sample_runs(endpoint, tmp_path):
     endpoint.intercept = lambda call: "A"
     viewseek("--model", "m", "--base-url", endpoint.url, program=[ROOT / "jobs/eval_active.py"], cwd=tmp_path)
     assert [metrics(tmp_path / f"runs/sample_m_{arm}")["total_samples"] for arm in ("active", "passive")] == [20, 20]
+
+
+def test_the_agents_complete_an_episode_under_the_constraint(rooms, tmp_path):
+    small = ("--set", "agents.views=1", "--set", "agents.asks_again=0", "--arm", "no-feedback", "--limit", 1)
+    viewseek(rooms / "queries/nr3d.csv", *small, "--out", tmp_path, program=[ROOT / "jobs/eval_3d.py"])
+    assert [(turn["step"], turn["rule"]) for turn in rows(tmp_path, "turns")] == [
+        ("plan", "json"),
+        ("perceive", "json"),
+    ]
+    assert metrics(tmp_path)["status_counts"]["answered"] == 1

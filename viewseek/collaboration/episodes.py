@@ -115,7 +115,8 @@ class _Team:
     async def perceive(self, this: Round, *, is_last_round: bool) -> Verdict:
         """Each region's agent writes to the map. Unless all are sure of one answer, one more call merges them."""
         brief = PerceiveBrief(self.query, self.rules, await self._map_view(), (), self._feedback(), is_last_round)
-        regions = by_region(this.shots, self.map.candidates, self.rules.agents.perceivers)
+        distinct = list({shot.image: shot for shot in this.shots}.values())  # two viewpoints may match one frame
+        regions = by_region(distinct, self.map.candidates, self.rules.agents.perceivers)
         verdicts = await self._verdicts([replace(brief, shots=tuple(shots)) for shots in regions], this)
         if len(verdicts) > 1 and not all(own.is_sure and own.answer == verdicts[0].answer for own in verdicts):
             reports = "\n".join(own.model_dump_json(exclude={"observations"}) for own in verdicts)

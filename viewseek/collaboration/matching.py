@@ -1,5 +1,6 @@
 """Finding the real frames nearest to a planned pose."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from viewseek.schemas.cameras import Array
 from viewseek.schemas.scene import Frame, SceneObject
 from viewseek.schemas.settings import AgentSettings
+
+_INNER_POINTS = np.array([(0, 0, 0), *itertools.product((-0.25, 0.25), repeat=3)])
 
 
 def pose_distances(world_from_planned: Array, world_from_frames: Array, settings: AgentSettings) -> Array:
@@ -28,16 +31,19 @@ class FrameIndex:
     def nearest(
         self, world_from_planned: Array, settings: AgentSettings, threshold: float, aimed: Sequence[SceneObject]
     ) -> Iterator[tuple[Frame, float]]:
-        """Those under the threshold that have the centre of each aimed object in the picture, nearest first."""
+        """Those under the threshold that have some of the inner half of each aimed object in view, nearest first."""
         frames, poses = self._frames[:: settings.frame_stride], self._poses[:: settings.frame_stride]
         if not frames:
             return
         distances = pose_distances(world_from_planned, poses, settings)
         is_suited, lens = distances < threshold, frames[0].camera.intrinsics
         for thing in aimed:
-            x, y, z = np.einsum("nji,nj->in", poses[:, :3, :3], thing.centre - poses[:, :3, 3])
+            offsets = (thing.centre + _INNER_POINTS * thing.size)[:, None] - poses[:, :3, 3]
+            x, y, z = np.einsum("nji,pnj->ipn", poses[:, :3, :3], offsets)
             column_by_z, row_by_z = lens.fx * x + lens.cx * z, lens.fy * y + lens.cy * z
-            is_suited &= (column_by_z > 0) & (column_by_z < lens.width * z)
-            is_suited &= (row_by_z > 0) & (row_by_z < lens.height * z)
+            is_inside = (
+                (column_by_z > 0) & (column_by_z < lens.width * z) & (row_by_z > 0) & (row_by_z < lens.height * z)
+            )
+            is_suited &= is_inside.any(axis=0)
         for index in np.flatnonzero(is_suited)[np.argsort(distances[is_suited], kind="stable")]:
             yield frames[index], float(distances[index])

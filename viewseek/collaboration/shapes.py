@@ -9,6 +9,7 @@ from viewseek.schemas.queries import Task
 
 Schema = dict[str, Any]
 Bounds = tuple[tuple[float, float], tuple[float, float]]  # of x and of y
+_MOST_NUMBERS = 150
 
 
 def _not_a_truth_value(value: Any) -> Any:
@@ -136,7 +137,10 @@ def _text(most: int, fewest: int = 0) -> Schema:
 
 
 def _number(low: float, high: float) -> Schema:
-    return {"type": "number", "minimum": low, "maximum": high}
+    """Tenths, or coarser in a large scene. A range would allow endless digits, and engines get `multipleOf` wrong."""
+    first, last = round(10 * low), round(10 * high)
+    step = 1 + (last - first) // _MOST_NUMBERS
+    return {"type": "number", "enum": [tenths / 10 for tenths in range(first, last + 1, step)]}
 
 
 def _one_of(ids: Sequence[int]) -> Schema:
