@@ -12,10 +12,12 @@ from viewseek.actors.episode_worker import EpisodeWorker, Peers
 from viewseek.runs.dispatcher import Dispatcher
 from viewseek.runs.folder import RunFolder
 from viewseek.schemas.errors import last_line
+from viewseek.schemas.tables import TurnRow
 from viewseek.schemas.work import Assignment, EpisodeKey, JobEnding, JobPlan, Progress, Stop, Work, WorkerReport
 
 _WORKER_CPUS = 0.5
 _LOSSES_WITHOUT_PROGRESS = 4
+_WAITING_CLAIMS = 20_000  # they must never shut out the report that they wait for
 
 
 class Coordinator:
@@ -47,6 +49,9 @@ class Coordinator:
     async def report(self, worker: int, report: WorkerReport) -> None:
         await self._dispatcher.report(worker, report)
 
+    async def claim(self, worker: int, key: EpisodeKey, request: str) -> TurnRow | None:
+        return await self._dispatcher.claim(worker, key, request)
+
     async def _supervise(self, actor: Any, peers: Peers) -> None:
         """Ray restarts a dead worker; its scenes go back in the queue, with the turns already stored."""
         myself = ray.get_runtime_context().current_actor
@@ -70,4 +75,5 @@ def start_workers(count: int) -> list[Any]:
 def start_coordinator() -> Any:
     """On the driver's node, which is the head of a cluster and has the run folder."""
     node = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
-    return ray.remote(num_cpus=0, label_selector=node)(Coordinator).remote()
+    actor_class: Any = ray.remote(num_cpus=0, label_selector=node)(Coordinator)
+    return actor_class.options(max_concurrency=_WAITING_CLAIMS).remote()

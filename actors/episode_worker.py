@@ -8,7 +8,8 @@ from viewseek.actors.connections import connect
 from viewseek.runs.responder import ModelResponder, Responder
 from viewseek.runs.scene_runner import run_scenes
 from viewseek.schemas.ring import EXPLORER, JUDGE
-from viewseek.schemas.work import Assignment, Deployed, JobPlan, WorkerReport
+from viewseek.schemas.tables import TurnRow
+from viewseek.schemas.work import Assignment, Deployed, EpisodeKey, JobPlan, WorkerReport
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,10 @@ class _RemoteCoordinator:
 
     async def report(self, worker: int, report: WorkerReport) -> None:
         await self._actor.report.remote(worker, report)
+
+    async def claim(self, worker: int, key: EpisodeKey, request: str) -> TurnRow | None:
+        turn: TurnRow | None = await self._actor.claim.remote(worker, key, request)
+        return turn
 
 
 class EpisodeWorker:

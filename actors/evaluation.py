@@ -7,14 +7,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from viewseek.actors.session import RaySession
+from viewseek.models.resolve import refuse_missing_key
+from viewseek.planning.estimate import describe_estimate
 from viewseek.planning.job import plan_job
-from viewseek.results.text import RunResult
-from viewseek.runs.folder import RunFolder
-from viewseek.runs.held_run import HeldRun, pending_work
-from viewseek.runs.lease import Lease
-from viewseek.runs.planned import PlannedJob, PlannedRun
+from viewseek.report.after_job import write_reports
+from viewseek.results.run import Run
+from viewseek.runs.held_run import HeldRun, holding, pending_work
+from viewseek.runs.planned import PlannedJob
 from viewseek.runs.progress import ProgressDisplay
-from viewseek.schemas.errors import InputError, RunStoppedError
+from viewseek.schemas.errors import RunStoppedError
 from viewseek.schemas.queries import QuerySet
 from viewseek.schemas.settings import EvalSettings
 from viewseek.schemas.work import JobEnding, Stop
@@ -24,41 +25,37 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Evaluation:
-    runs: list[RunResult]
+    runs: list[Run]
     stop: Stop | None
+    report: str
 
 
 def evaluate(settings: EvalSettings, queries: QuerySet | None = None) -> Evaluation:
     """`queries` take the place of the settings' data."""
     job_id = uuid.uuid4().hex[:12]
-    with contextlib.ExitStack() as leases, contextlib.closing(RaySession()) as session:
+    with contextlib.closing(RaySession()) as session:
         job = plan_job(settings, session.has_gpu, queries)
-        # Every folder is checked before any is changed.
-        held = [_hold(run, settings, job_id, leases) for run in job.runs]
-        try:
-            for run in held:
-                if run.pending:
+        for model in job.plan.models:
+            refuse_missing_key(model)
+        with holding(job.runs, job_id, skip_failed=settings.skip_failed) as held:
+            try:
+                for run in (run for run in held if run.pending):
                     run.write_summary({})
-            ending = _run_pending(job, held, job_id, session)
-            results = []
-            for index, run in enumerate(held):
-                failures = {key.item_id: cause for key, cause in ending.failures.items() if key.run == index}
-                results.append(RunResult(run.folder.location, *run.write_summary(failures)))
-        except OSError as error:
-            raise RunStoppedError(f"the run cannot go on: {error}") from error
-        return Evaluation(results, ending.stop)
+                ending = _run_pending(job, held, job_id, session)
+                results = [
+                    run.write_summary(
+                        {key.item_id: cause for key, cause in ending.failures.items() if key.run == index}
+                    )
+                    for index, run in enumerate(held)
+                ]
+                return Evaluation(results, ending.stop, write_reports(results, settings))
+            except OSError as error:
+                raise RunStoppedError(f"the run cannot go on: {error}") from error
 
 
-def _hold(run: PlannedRun, settings: EvalSettings, job_id: str, leases: contextlib.ExitStack) -> HeldRun:
-    folder = RunFolder(run.location)
-    try:
-        folder.refuse_foreign_files()
-        lease = Lease(folder.store, job_id)
-        lease.acquire()
-    except OSError as error:
-        raise InputError(f"{run.location}: cannot be used as a run folder ({error.strerror or error})") from error
-    leases.callback(lease.release)
-    return HeldRun(run, folder, lease, skip_failed=settings.skip_failed)
+def estimate(settings: EvalSettings) -> str:
+    with contextlib.closing(RaySession()) as session:
+        return describe_estimate(plan_job(settings, session.has_gpu))
 
 
 def _run_pending(job: PlannedJob, held: Sequence[HeldRun], job_id: str, session: RaySession) -> JobEnding:

@@ -1,6 +1,7 @@
 """The `viewseek` command line."""
 
 import argparse
+import importlib
 import io
 import logging
 import signal
@@ -9,30 +10,10 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import viewseek
-from viewseek.jobs.commands import (
-    EXIT_BAD_INPUT,
-    EXIT_INCOMPLETE,
-    ask,
-    check,
-    evaluate,
-    export,
-    generate,
-    scan,
-    score,
-    serve,
-)
+from viewseek.jobs.commands import EXIT_BAD_INPUT, EXIT_INCOMPLETE
 from viewseek.schemas.errors import InputError, RunStoppedError
 
-_COMMANDS = {
-    "eval": evaluate,
-    "ask": ask,
-    "check": check,
-    "score": score,
-    "export": export,
-    "generate": generate,
-    "scan": scan,
-    "serve": serve,
-}
+_COMMANDS = "eval ask check report compare export rescore score generate scan serve play"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -46,7 +27,8 @@ def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="viewseek", description=summary, allow_abbrev=False)
     parser.add_argument("--version", action="version", version=viewseek.__version__)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, module in _COMMANDS.items():
+    for name in _COMMANDS.split():
+        module = importlib.import_module(f"viewseek.jobs.commands.{'evaluate' if name == 'eval' else name}")
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
         module.add_arguments(command)
         command.set_defaults(run=module.run)

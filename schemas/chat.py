@@ -12,11 +12,15 @@ Status = Literal["answered", "no_choice", "out_of_turns", "cut_off", "refused", 
 
 @dataclass(frozen=True, slots=True)
 class EncodedImage:
-    """An image as it is sent. Its name is the SHA-256 of its bytes."""
+    """An image, or a video, as it is sent. Its name is the SHA-256 of its bytes."""
 
     name: str
     media_type: str
     data: bytes
+
+    @property
+    def is_video(self) -> bool:
+        return self.media_type.startswith("video/")
 
 
 @dataclass(frozen=True, slots=True)

@@ -103,6 +103,13 @@ class Incident:
     detail: str
 
 
+@dataclass(frozen=True, slots=True)
+class Footprint:
+    id: int
+    label: str
+    box_m: tuple[float, ...]  # the centre's x and y, and the size along each
+
+
 @dataclass
 class Round:
     candidate_ids: tuple[int, ...]
@@ -120,6 +127,7 @@ class Trace:
     inherited: tuple[Attribute, ...] = ()
     rounds: list[Round] = field(default_factory=list)
     incidents: list[Incident] = field(default_factory=list)
+    footprints: list[Footprint] = field(default_factory=list)  # of every object that was ever a candidate
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,6 +7,8 @@ from pydantic import SecretStr
 
 from viewseek.schemas.settings import EngineSettings
 
+PERSON = "person"  # the provider of someone who plays in a browser
+
 
 @dataclass(frozen=True)
 class EndpointModel:

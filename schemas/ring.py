@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from viewseek.schemas.chat import Status
-from viewseek.schemas.settings import ReplyRule, Settings
+from viewseek.schemas.settings import ReplyFormat, ReplyRule, Settings
 
 EXPLORER, JUDGE = "explorer", "judge"
 Setting = Literal["active", "passive"]
@@ -30,12 +30,14 @@ class RingItem:
     question: RingQuestion
     setting: Setting
     answer: str
-    evidence_views: tuple[int, ...] = ()
+    evidence_views: tuple[int, ...] = ()  # one set that suffices
+    evidence_needs: tuple[tuple[int, ...], ...] = ()  # exact: a set suffices when it has a view from each
+    has_fixed_views: bool = False  # an arm has set `question.passive_views`
 
     @property
     def needed_frames(self) -> tuple[Path, ...]:
         """The frames that a model can be shown."""
-        if self.setting == "passive":
+        if self.setting == "passive" or self.has_fixed_views:
             return tuple(self.question.frames[view - 1] for view in self.question.passive_views)
         return self.question.frames
 
@@ -68,9 +70,18 @@ class RingPrompts(Settings):
     active_turn: str
     passive_system: str
     passive_turn: str
+    text_only_system: str
+    last_turn: str
+    ask_again: str
+    reply_letter: str
+    reply_boxed: str
+    reply_confidence: str
     option: str
     move_left: str
     move_right: str
+    move_two_left: str
+    move_two_right: str
+    move_on: str
     judge_system: str
     judge_turn: str
 
@@ -82,6 +93,10 @@ class RingRules:
     reply_rule: ReplyRule = "strict"
     has_judge: bool = False
     is_constrained: bool = False
+    reply_format: ReplyFormat = "letter"
+    forces_answer: bool = False
+    asks_confidence: bool = False
+    seed: int = 0
 
     def turn_limit(self, question: RingQuestion) -> int:
         return len(question.frames) if self.max_turns == "views" else self.max_turns
@@ -96,3 +111,4 @@ class RingOutcome:
     steps: int
     views: tuple[int, ...]
     moves: int = 0
+    confidence: float | None = None

@@ -2,10 +2,11 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 Device = Literal["cpu", "mps", "cuda"]
 ReplyRule = Literal["strict", "upstream"]
+ReplyFormat = Literal["letter", "boxed"]
 
 
 class Settings(BaseModel):
@@ -49,6 +50,7 @@ class EngineSettings(Settings):
     image_cache_bytes: NonNegativeInt = 1 << 30
     prefix_cache_bytes: NonNegativeInt = 2 << 30
     max_images: PositiveInt | None = None
+    max_videos: NonNegativeInt | None = None
     max_batch: PositiveInt | None = None
     accelerator: str | None = None
     tensor_parallel: PositiveInt = 1
@@ -62,6 +64,14 @@ class ModelEntry(EngineSettings):
 
     source: str | None = None  # the Hugging Face id or folder, if the key is not one
     adapters: dict[str, str] = {}  # name to a LoRA adapter's folder
+
+
+class Price(Settings):
+    """US dollars for a million tokens."""
+
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+    cached_input: NonNegativeFloat | None = None
 
 
 class CallLimits(Settings):
@@ -129,6 +139,8 @@ class EvalSettings(Settings):
     prompts: str | None = None
     max_turns: PositiveInt | Literal["views"] = 8
     reply_rule: ReplyRule | None = None
+    reply_format: ReplyFormat | None = None
+    force_answer: bool | None = None
     constrain: bool | None = None
     logprobs: Annotated[int, Field(ge=0, le=20)] | None = None
     judge: str | None = None
@@ -149,6 +161,9 @@ class EvalSettings(Settings):
     models: tuple[str | dict[str, Any], ...] = ()
     sweep: dict[str, Annotated[tuple[Any, ...], Field(min_length=1)]] = {}
     repeats: Annotated[int, Field(ge=1, le=1000)] = 1
+    report_images: NonNegativeInt = 60
+    prices: str | None = None
+    max_cost: PositiveFloat | None = None
     sampling: Sampling = Sampling()
     images: ImagePreparation = ImagePreparation()
     engine: EngineSettings = EngineSettings()

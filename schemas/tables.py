@@ -35,6 +35,8 @@ class TurnRow(TypedDict):
     attempts: int
     model_returned: str | None
     settings_sent: str
+    request: str | None
+    is_shared: bool
 
 
 class RingRow(TypedDict):
@@ -50,6 +52,10 @@ class RingRow(TypedDict):
     steps: int
     moves: int
     views: list[int]
+    num_views: int
+    confidence: float | None
+    saw_evidence: bool | None
+    is_evidence_exact: bool
 
 
 class QueryRow(TypedDict):

@@ -10,7 +10,7 @@ from viewseek.schemas.manifest import Family
 from viewseek.schemas.models import ModelSpec
 from viewseek.schemas.queries import Query
 from viewseek.schemas.ring import RingItem, RingOutcome, RingQuestion, RingRules
-from viewseek.schemas.settings import CallLimits, ImagePreparation, RendererSettings, Sampling
+from viewseek.schemas.settings import CallLimits, ImagePreparation, Price, RendererSettings, Sampling
 from viewseek.schemas.tables import TurnRow
 
 Item = RingItem | ScanItem
@@ -29,6 +29,8 @@ class RunPlan:
     sampling_by_role: dict[str, Sampling]
     top_logprobs: int | None = None
     repeat: int = 1
+    prices_by_role: dict[str, Price] = field(default_factory=dict)
+    shares_calls: bool = False  # whether another run may make the very same calls
 
     @property
     def family(self) -> Family:
@@ -41,6 +43,7 @@ class JobPlan:
     concurrency: int
     calls: CallLimits
     renderer: RendererSettings
+    max_cost_usd: float | None = None
 
     @property
     def has_agents(self) -> bool:
@@ -115,6 +118,7 @@ class Progress:
     correct: int = 0
     failed: int = 0
     tokens: int | None = None
+    cost_usd: float | None = None
     note: str = ""
 
 

@@ -12,7 +12,7 @@ from viewseek.schemas.errors import InputError, RunStoppedError
 from viewseek.schemas.queries import TASK_BY_BENCHMARK, Query, QueryItem, QuerySet, Task
 
 if TYPE_CHECKING:
-    from viewseek.runs.stored import StoredRun
+    from viewseek.results.run import Run
 
 # A task's first benchmark, whose form of answer it takes.
 _BENCHMARK_BY_TASK = {task: benchmark for benchmark, task in reversed(TASK_BY_BENCHMARK.items())}
@@ -32,7 +32,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from viewseek.actors.evaluation import evaluate
     from viewseek.runs.identity import digest
-    from viewseek.runs.stored import open_run
     from viewseek.scenes.scannet import find_scans
 
     scans, text = find_scans(options.scan.expanduser().absolute()), options.text.strip()
@@ -49,18 +48,19 @@ def run(options: argparse.Namespace) -> int:
     for result in evaluation.runs:
         if not result.metrics["complete"]:
             raise RunStoppedError(evaluation.stop.message if evaluation.stop else result.manifest.failed[query.item_id])
-        _show_answer(open_run(result.location), allow_pickle=settings.proposals.allow_pickle)
+        _show_answer(result, allow_pickle=settings.proposals.allow_pickle)
     return EXIT_COMPLETE
 
 
-def _show_answer(run: "StoredRun", *, allow_pickle: bool) -> None:
+def _show_answer(run: "Run", *, allow_pickle: bool) -> None:
     import io
 
     from viewseek.collaboration.pictures import answer_sheet
     from viewseek.runs.staging import Restaging
+    from viewseek.runs.store import Store
     from viewseek.schemas.collaboration import Standpoint, read_trace
 
-    [row], restaging = run.episodes, Restaging(run.manifest, allow_pickle=allow_pickle)
+    [row], restaging = run.rows, Restaging(run.manifest, allow_pickle=allow_pickle)
     stage, said = restaging.stage(row), row["prediction"]
     marked: int | Standpoint | None = None
     if said is None:
@@ -75,5 +75,5 @@ def _show_answer(run: "StoredRun", *, allow_pickle: bool) -> None:
     if rounds := [own for own in read_trace(row["trace"]).rounds if own.shots]:
         sheet = asyncio.run(answer_sheet(stage, rounds[-1], marked, restaging.agents, restaging.images))
         sheet.save(picture := io.BytesIO(), "PNG")
-        run.folder.store.write(_PICTURE, picture.getvalue())
-        print(f"after {row['steps']} round(s); see {run.folder.location}/{_PICTURE}")
+        Store(run.location).write(_PICTURE, picture.getvalue())
+        print(f"after {row['steps']} round(s); see {run.location}/{_PICTURE}")

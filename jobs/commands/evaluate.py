@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from viewseek.jobs.commands import EXIT_COMPLETE, EXIT_INCOMPLETE
-from viewseek.jobs.commands.flags import add_agent_arguments, add_model_arguments, settings_from
+from viewseek.jobs.commands.flags import add_agent_arguments, add_model_arguments, settings_from, turn_limit
 from viewseek.schemas.errors import InputError, RunStoppedError
 
 _FAILURES_SHOWN = 10
@@ -16,12 +16,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "data", nargs="?", metavar="DATA", help="an annotation file, or a folder of them (default: the built-in sample)"
     )
     add_model_arguments(parser)
-    add("--arm", dest="arms", action="append", metavar="NAME", help="may be repeated (default: as DATA suggests)")
+    add(
+        "--arm",
+        dest="arms",
+        action="append",
+        metavar="NAME",
+        help="may be repeated, or all (default: as DATA suggests)",
+    )
     add("--out", metavar="DIR", help="the run's folder; with several arms, the folder of their folders")
     add("--concurrency", type=int, metavar="N", help="model calls in flight over the whole run")
     add("--limit", type=int, metavar="N", help="only the first N questions of each file")
     add("--sweep", action="append", metavar="NAME=A,B", help="a run for each value of a setting, such as agents.views")
     add("--repeats", type=int, metavar="N", help="run everything N times")
+    add("--dry-run", action="store_true", help="print the range of calls, tokens and cost, and run nothing")
+    add("--max-cost", type=float, metavar="USD", help="stop, resumably, once the job's runs have cost this much")
+    add("--prices", metavar="FILE", help="a YAML file of dollars for a million tokens, by model")
     add("--sample", choices=["ring", "3d"], help="which built-in sample runs when there is no DATA")
     add("--skip-missing", action="store_true", default=None, help="leave out the items that `check` names")
     add("--skip-failed", action="store_true", default=None, help="leave out items whose calls failed before")
@@ -34,7 +43,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="upstream: SATE-Bench's images, sampling, reply rule",
     )
     add("--reply-rule", choices=["strict", "upstream"], help="how a reply is read (default: strict)")
-    add("--max-turns", type=_turns, metavar="N", help="default 8; 'views' for the scene's number of views")
+    add("--reply-format", choices=["letter", "boxed"], help="boxed: reasoning, then a boxed letter, as after GRPO")
+    add(
+        "--force-answer",
+        action=argparse.BooleanOptionalAction,
+        help="offer no move on the last turn (default: if boxed)",
+    )
+    add("--max-turns", type=turn_limit, metavar="N", help="default 8; 'views' for the scene's number of views")
     add("--judge", metavar="NAME", help="a model that reads the replies that the rule cannot")
     add("--judge-base-url", metavar="URL", help="the endpoint that serves the judge")
     add = add_agent_arguments(parser).add_argument
@@ -45,14 +60,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from viewseek.actors.evaluation import evaluate
+    from viewseek.actors.evaluation import estimate, evaluate
     from viewseek.results.text import format_results
 
-    evaluation = evaluate(settings_from(options))
+    settings = settings_from(options, ["dry_run"])
+    if options.dry_run:
+        print(estimate(settings))
+        return EXIT_COMPLETE
+    evaluation = evaluate(settings)
     stop, runs = evaluation.stop, evaluation.runs
     if stop and stop.is_input_error:
         raise InputError(stop.message)
-    print(format_results(runs))
+    print(f"{format_results(runs)}\n\nreport: {evaluation.report}")
     if all(run.metrics["complete"] for run in runs):
         return EXIT_COMPLETE
     if stop:
@@ -68,9 +87,3 @@ def run(options: argparse.Namespace) -> int:
     )
     print(*failures[:_FAILURES_SHOWN], advice, sep="\n", file=sys.stderr)
     return EXIT_INCOMPLETE
-
-
-def _turns(text: str) -> int | str:
-    if text != "views" and not (text.isdecimal() and int(text) > 0):
-        raise argparse.ArgumentTypeError("must be a positive number or 'views'")
-    return text if text == "views" else int(text)

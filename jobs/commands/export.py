@@ -1,31 +1,40 @@
-"""Write a run's predictions in its benchmark's own layout."""
+"""Write runs as a table, or one run as its benchmark's own file."""
 
 import argparse
-import json
+import sys
 from pathlib import Path
 
 from viewseek.jobs.commands import EXIT_COMPLETE
-from viewseek.schemas.errors import InputError
+
+_FORMAT_BY_SUFFIX = {".md": "markdown", ".tex": "latex", ".csv": "csv", ".json": "submission", ".jsonl": "chats"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run_folder", metavar="RUN", help="a run's folder")
-    parser.add_argument("--out", type=Path, metavar="FILE", help="default: standard output")
+    add = parser.add_argument
+    add("runs", nargs="+", metavar="RUN", help="a run's folder, or a folder of them")
+    add(
+        "--format",
+        choices=["markdown", "latex", "csv", "predictions", "submission"],
+        help="default: by the name of --out; else a 3D run's submission, or Markdown",
+    )
+    add("--out", type=Path, metavar="FILE", help="default: standard output")
 
 
 def run(options: argparse.Namespace) -> int:
-    from viewseek.results.submissions import submission
-    from viewseek.runs.stored import open_run
+    from viewseek.results.exports import exported
+    from viewseek.results.upstream import PREDICTIONS
+    from viewseek.runs.stored import open_runs
     from viewseek.scenes.files import reading
 
-    stored = open_run(options.run_folder)
-    identity = stored.manifest.identity
-    if stored.manifest.family != "3d":
-        raise InputError(f"{options.run_folder}: is not a 3D run")
-    text = json.dumps(submission(identity["benchmark"], stored.episodes, has_true_ids=identity["boxes"] is None))
-    if options.out is None:
-        print(text)
+    runs, out = open_runs(options.runs), options.out
+    by_name = out and ("predictions" if out.name == PREDICTIONS else _FORMAT_BY_SUFFIX.get(out.suffix.lower()))
+    is_one_3d_run = [own.manifest.family for own in runs] == ["3d"]
+    text = exported(runs, options.format or by_name or ("submission" if is_one_3d_run else "markdown"))
+    for own in (own for own in runs if not own.metrics["complete"]):
+        print(f"warning: {own.location} is incomplete", file=sys.stderr)
+    if out is None:
+        sys.stdout.write(text)
     else:
-        with reading(options.out, "a file that can be written"):
-            options.out.write_text(text)
+        with reading(out, "a file that can be written"):
+            out.write_bytes(text.encode())
     return EXIT_COMPLETE

@@ -44,6 +44,12 @@ def add_agent_arguments(parser: argparse.ArgumentParser) -> Any:
     return group
 
 
+def turn_limit(text: str) -> int | str:
+    if text != "views" and not (text.isdecimal() and int(text) > 0):
+        raise argparse.ArgumentTypeError("must be a positive number or 'views'")
+    return text if text == "views" else int(text)
+
+
 def settings_from(options: argparse.Namespace, not_settings: Collection[str] = ()) -> "EvalSettings":
     from viewseek.planning.settings_file import load_settings
 

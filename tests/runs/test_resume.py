@@ -101,7 +101,7 @@ def test_a_full_disk_stops_resumably(evaluate, endpoint, data, tmp_path, monkeyp
         ("sampling: {temprature: 1}", "unknown setting 'sampling.temprature'"),
         ("limit: 0", "limit: Input should be greater than 0"),
         ("limit: 1\nlimit: 2", "line 2: not valid YAML: 'limit' is set twice"),
-        ("arms: [actve]", "unknown arm 'actve'"),
+        ("arms: [actve]", "no arm 'actve'"),
         ("arms: [passive]", "has no passive questions"),
     ],
 )

@@ -18,6 +18,7 @@ from viewseek.schemas.chat import Brief, ImageRef, Reading, Reply, Status
 from viewseek.schemas.collaboration import (
     AgentRules,
     Attribute,
+    Footprint,
     Incident,
     Placement,
     QueryOutcome,
@@ -55,7 +56,7 @@ async def collaborate(
         if method.has_feedback:
             await team.parse_and_filter()
         for number in range(1, max_rounds + 1):
-            team.trace.rounds.append(this := Round(team.map.candidate_ids))
+            this = team.begin_round()
             this.shots = tuple(await context.look(await team.plan(), this.candidate_ids))
             verdict = await team.perceive(this, is_last_round=number == max_rounds)
             this.checks = verdict.checks
@@ -92,6 +93,14 @@ class _Team:
             self._note("unknown_label", label)
         if not self.map.keep_matching(wanted):
             self._note("no_match", "every object stays a candidate")
+
+    def begin_round(self) -> Round:
+        listed = {own.id for own in self.trace.footprints}
+        for thing in (thing for thing in self.map.candidates if thing.id not in listed):
+            box_m = tuple(round(float(value), 2) for value in (*thing.centre[:2], *thing.size[:2]))
+            self.trace.footprints.append(Footprint(thing.id, thing.label, box_m))
+        self.trace.rounds.append(Round(self.map.candidate_ids))
+        return self.trace.rounds[-1]
 
     async def plan(self) -> list[Placement]:
         count, number = self.rules.agents.views, len(self.trace.rounds)

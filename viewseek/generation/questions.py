@@ -11,9 +11,9 @@ from viewseek.generation.layout import counted_names
 from viewseek.generation.people import HELD_THINGS, POSES
 from viewseek.generation.room import held_name
 from viewseek.generation.visibility import Views, Visibility
+from viewseek.ring.diagnosis import ABSTENTION_OPENING
 
-# SATE-Bench's abstention begins with these words, and tools recognise it by them.
-ABSTENTION = "The queried entity does not exist or is not visible in any view."
+ABSTENTION = f"{ABSTENTION_OPENING} in any view."
 _WHOLE_BODY_SHARE = 0.92
 
 

@@ -37,9 +37,12 @@ def read_image_file(path: Path) -> bytes:
         raise UnreadableImageError(f"is unreadable ({error.strerror})") from error
 
 
-def decode_rgb(data: bytes) -> Image.Image:
-    """Decode to 8-bit RGB: upright by its EXIF tag, with transparency over white."""
-    image = _load(data, is_probe=False)
+def decode_rgb(data: bytes, least_size: tuple[int, int] | None = None) -> Image.Image:
+    """Decode to 8-bit RGB: upright by its EXIF tag, with transparency over white.
+
+    With `least_size`, a JPEG may come out smaller than it is, and much faster.
+    """
+    image = _load(data, "RGB", least_size)
     with _as_unreadable():
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to white
@@ -57,16 +60,16 @@ def media_type_and_pixels(data: bytes) -> tuple[str, int]:
 
 
 def verify_decodes(data: bytes) -> None:
-    _load(data, is_probe=True)
+    _load(data, "L", (1, 1))  # a JPEG is still read to its end, at a fraction of the cost
 
 
-def _load(data: bytes, *, is_probe: bool) -> Image.Image:
+def _load(data: bytes, mode: str, least_size: tuple[int, int] | None) -> Image.Image:
     with _as_unreadable():
         image = Image.open(io.BytesIO(data), formats=_FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise UnreadableImageError(f"has more than {MAX_PIXELS:,} pixels")
-        if is_probe:
-            image.draft("L", (1, 1))  # a JPEG is still read to its end, at a fraction of the cost
+        if least_size:
+            image.draft(mode, least_size)
         image.load()
     return image
 

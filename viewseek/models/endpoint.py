@@ -85,6 +85,8 @@ class EndpointClient:
         if name in known:
             return named_image_part(name)
         url = orjson.Fragment(b'"%s"' % data_url(images[name]))  # base64 needs no escaping, so spare it the scan
+        if images[name].is_video:
+            return {"type": self._provider.video_part, str(self._provider.video_part): {"url": url}}
         detail = self._provider.image_detail
         return {"type": "image_url", "image_url": {"url": url} | ({"detail": detail} if detail else {})}
 

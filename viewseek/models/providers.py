@@ -10,6 +10,7 @@ class Provider:
     cap_field: str
     max_images: int | None = None
     image_detail: str | None = None
+    video_part: str | None = None  # the type of message part in which it takes a video
 
 
 SELF_HOSTED = "compatible"
@@ -20,7 +21,8 @@ PROVIDERS = {
         ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
         "max_tokens",
         3000,
+        video_part="image_url",
     ),
     "anthropic": Provider("https://api.anthropic.com/v1", ("ANTHROPIC_API_KEY",), "max_tokens", 100),
-    SELF_HOSTED: Provider("", ("OPENAI_API_KEY",), "max_tokens"),
+    SELF_HOSTED: Provider("", ("OPENAI_API_KEY",), "max_tokens", video_part="video_url"),
 }

@@ -27,8 +27,13 @@ _VLLM_BATCH, _GPU_BATCH, _CPU_BATCH = 64, 16, 4
 
 class ModelResolver:
     def __init__(
-        self, cluster_has_gpu: Callable[[], bool], entries: Mapping[str, ModelEntry | None], most_images: int
+        self,
+        cluster_has_gpu: Callable[[], bool],
+        entries: Mapping[str, ModelEntry | None],
+        most_images: int,
+        most_videos: int = 0,
     ) -> None:
+        self._most_videos = most_videos
         self._cluster_has_gpu, self._most_images = cluster_has_gpu, most_images
         self._entries = {name: entry or ModelEntry() for name, entry in entries.items()}
 
@@ -97,17 +102,22 @@ class ModelResolver:
             "device": device,
             "dtype": "float32" if device == "cpu" else "bfloat16",
             "max_images": self._most_images,
+            "max_videos": self._most_videos,
             "max_batch": _CPU_BATCH if device != "cuda" else _VLLM_BATCH if kind == "vllm" else _GPU_BATCH,
             "max_replicas": engine.min_replicas,
         }
         return engine.model_copy(update={key: value for key, value in defaults.items() if getattr(engine, key) is None})
 
 
+def refuse_missing_key(model: ModelSpec) -> None:
+    if isinstance(model, EndpointModel) and model.provider != SELF_HOSTED and not model.api_key.get_secret_value():
+        variables = " or ".join(PROVIDERS[model.provider].key_variables)
+        raise InputError(f"{model.provider}/{model.name} needs an API key in {variables}")
+
+
 def _endpoint(name: str, provider: str, url: str, required_settings: frozenset[str]) -> EndpointModel:
     variables = PROVIDERS[provider].key_variables
     key = next(filter(None, (os.environ.get(variable, "").strip() for variable in variables)), "")
-    if not key and provider != SELF_HOSTED:
-        raise InputError(f"{provider}/{name} needs an API key in {' or '.join(variables)}")
     if not (key.isascii() and key.isprintable()):
         raise InputError(f"{variables[0]} holds characters that no API key has")
     return EndpointModel(name, provider, url, SecretStr(key), required_settings)

@@ -24,7 +24,7 @@ def engine_arguments(model: ServedModel) -> dict[str, Any]:
         "trust_remote_code": engine.trust_remote_code,
         "enable_prefix_caching": engine.prefix_cache_bytes > 0,
         "mm_processor_cache_gb": engine.image_cache_bytes / 2**30,
-        "limit_mm_per_prompt": {"image": engine.max_images, "video": 0},
+        "limit_mm_per_prompt": {"image": engine.max_images, "video": engine.max_videos or 0},
         "enable_prompt_tokens_details": True,
         "generation_config": "vllm",  # a checkpoint's own sampling defaults would apply without being recorded
         # With free whitespace, constrained JSON can run on in blanks to the token cap.
@@ -45,6 +45,8 @@ def request_body(request: ChatRequest, images: Mapping[str, EncodedImage], known
     """Images in `known` go by name alone. vLLM trusts a uuid blindly, which is safe since ours are content hashes."""
 
     def image_part(name: str) -> dict[str, Any]:
+        if images[name].is_video:
+            return {"type": "video_url", "video_url": {"url": data_url(images[name]).decode()}}
         return named_image_part(name) | (
             {} if name in known else {"image_url": {"url": data_url(images[name]).decode()}}
         )

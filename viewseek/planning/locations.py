@@ -5,8 +5,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from viewseek.runs.folder import MANIFEST, RunFolder
-from viewseek.runs.store import Store, is_uri
+from viewseek.results.run import short_model_name
+from viewseek.runs.folder import REPORT, RunFolder
+from viewseek.runs.identity import digest
+from viewseek.runs.store import Store, is_uri, joined
 from viewseek.schemas.errors import InputError
 from viewseek.schemas.manifest import Manifest
 
@@ -17,21 +19,25 @@ def run_locations(out: str | None, runs: Sequence[Manifest]) -> list[str]:
     """A run that is already under `out` goes on where it is, whatever it would now be called."""
     if out is None:
         root = runs_root()
-        return [_join(root, _name(run, {"data", "model"})) for run in runs]
+        return [joined(root, _name(run, {"data", "model"})) for run in runs]
     store = Store(out := _absolute(out))
-    if len(runs) > 1 and store.read(MANIFEST):
-        raise InputError(f"{out} holds a single run, and this job has {len(runs)}; name its --arm, or another --out")
-    stored = {name: RunFolder(_join(out, name)).read_manifest() for name in store.folders()}
+    own = RunFolder(out).read_manifest()
+    if own and len(runs) > 1 and not any(_is_same(own, run) for run in runs):
+        raise InputError(f"{out} holds a single run, which is none of this job's {len(runs)}; use another --out")
+    stored = {"": own} | {name: RunFolder(joined(out, name)).read_manifest() for name in store.folders()}
     differing = {"model"} if len({tuple(run.model_names) for run in runs}) > 1 else set()
     if len({(_file(run), run.identity["arm"]) for run in runs}) > len({run.identity["arm"] for run in runs}):
         differing.add("file")
-    names = [
-        next((name for name, own in stored.items() if own and _is_same(own, run)), None) or _name(run, differing)
-        for run in runs
-    ]
+    homes = [next((name for name, own in stored.items() if own and _is_same(own, run)), None) for run in runs]
+    names = [_name(run, differing) if home is None else home for run, home in zip(runs, homes, strict=True)]
     if len(runs) == 1 and not stored.get(names[0]):
         return [out]
-    return [_join(out, name) for name in names]
+    return [joined(out, name) if name else out for name in names]
+
+
+def study_report_location(out: str | None, locations: Sequence[str]) -> tuple[str, str]:
+    """The folder and the name of the report on all of a job's runs."""
+    return (_absolute(out), REPORT) if out else (runs_root(), f"study-{digest(sorted(locations))[:8]}.html")
 
 
 def runs_root() -> str:
@@ -50,7 +56,7 @@ def _name(run: Manifest, wanted: set[str]) -> str:
     parts = {
         "data": _data_name(_file(run)),
         "file": _file(run).stem,
-        "model": "-".join(map(_short, run.model_names)),
+        "model": "-".join(map(short_model_name, run.model_names)),
     }
     varied = [f"{name.rpartition('.')[2]}-{value}" for name, value in run.varied.items()]
     words = [*(part for kind, part in parts.items() if kind in wanted), run.identity["arm"], *varied]
@@ -61,19 +67,8 @@ def _absolute(location: str) -> str:
     return location if is_uri(location) else str(Path(location).expanduser().absolute())
 
 
-def _join(location: str, name: str) -> str:
-    path, mark, query = location.partition("?") if is_uri(location) else (location, "", "")
-    return f"{path.rstrip('/')}/{name}{mark}{query}"
-
-
 def _data_name(file: Path) -> str:
     return _slug(file.resolve().parent.name if file.stem in _STANDARD_STEMS else file.stem)
-
-
-def _short(model_name: str) -> str:
-    """Checkpoints of different trainings share their own folder's name, so its parent is kept."""
-    path = Path(model_name)
-    return f"{path.parent.name}-{path.name}" if path.is_absolute() else path.name
 
 
 def _slug(text: str) -> str:

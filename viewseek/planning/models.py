@@ -1,6 +1,6 @@
 """Finding the model for each role of a run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from viewseek.models.models_file import load_service_settings, served_names
@@ -15,9 +15,12 @@ from viewseek.schemas.settings import EngineSettings, EvalSettings
 
 
 class RoleModels:
-    def __init__(self, study: EvalSettings, cluster_has_gpu: Callable[[], bool], most_images: int) -> None:
+    def __init__(self, study: EvalSettings, cluster_has_gpu: Callable[[], bool], drafts: Sequence[Draft]) -> None:
+        most_images = max(1, *(most for own in drafts for most in own.most_images.values()))
         self._entries = load_service_settings(Path(study.models_file)).models if study.models_file else {}
-        self._resolver = ModelResolver(cluster_has_gpu, self._entries, most_images)
+        self._resolver = ModelResolver(
+            cluster_has_gpu, self._entries, most_images, int(any(own.needs_video for own in drafts))
+        )
         self._resolved: dict[str, ModelSpec] = {}
 
     def of(self, draft: Draft) -> dict[str, ModelSpec]:
@@ -57,6 +60,12 @@ class RoleModels:
         if key not in self._resolved:
             self._resolved[key] = self._resolver.resolve(name, url, engine, required)
         return self._resolved[key]
+
+
+def takes_video(model: ModelSpec) -> bool:
+    if isinstance(model, ServedModel):
+        return model.engine.kind == "vllm"
+    return PROVIDERS[model.provider].video_part is not None
 
 
 def _refuse_too_many_images(draft: Draft, model: ModelSpec) -> None:

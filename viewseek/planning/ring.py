@@ -1,23 +1,26 @@
 """Checking ring data for a job's runs."""
 
 import functools
+import itertools
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from viewseek.planning import presets
 from viewseek.planning.draft import Draft, refuse_faults, refuse_unused
 from viewseek.planning.study import Variant
 from viewseek.replies.reader import RULE_VERSIONS
-from viewseek.ring.arms import find_arm
+from viewseek.results.ring_figures import ring_figures
+from viewseek.ring.arms import ALL_ARMS, ARMS, Arm, find_arm, prompts_used
 from viewseek.ring.check import causes_by_item, check_ring_files, describe_problems
-from viewseek.ring.metrics import ring_metrics
+from viewseek.ring.evidence import read_with_evidence
 from viewseek.ring.prompts import load_prompts
-from viewseek.ring.reader import read_ring_data
 from viewseek.runs.identity import digest
 from viewseek.schemas.errors import InputError
 from viewseek.schemas.manifest import ItemDigest
-from viewseek.schemas.ring import EXPLORER, JUDGE, Problem, RingFile, RingItem, RingRules
+from viewseek.schemas.ring import EXPLORER, JUDGE, Problem, RingFile, RingItem, RingRules, Setting
 from viewseek.schemas.settings import EvalSettings
 from viewseek.schemas.work import Work
 
@@ -28,66 +31,96 @@ class RingDrafter:
     """Reads each file, and decodes each frame, once for the whole job."""
 
     def __init__(self) -> None:
-        self._read = functools.cache(read_ring_data)
+        self._read = functools.cache(read_with_evidence)
         self._frame_digests: dict[Path, str] = {}
 
     def drafts(self, variant: Variant, data: Path) -> list[Draft]:
-        settings = variant.settings
-        files = self._read(data)
+        settings, files = variant.settings, self._read(data)
         refuse_unused(settings, _FOR_3D, "3D queries")
-        has_judge = settings.judge is not None or settings.judge_base_url is not None
-        prompts = load_prompts(Path(settings.prompts) if settings.prompts else None)
-        rules = RingRules(
-            prompts, settings.max_turns, presets.reply_rule_for(settings), has_judge, bool(settings.constrain)
-        )
         pairs = _pair_files_with_arms(files, settings)
-        findings = check_ring_files(
-            [replace(file, items=file.items[: settings.limit]) for file, _ in pairs], self._frame_digests
-        )
-        self._frame_digests = findings.frame_digests
-        refuse_faults(describe_problems(findings.problems), settings)
-        return [self._draft(variant, file, arm, rules, findings.problems) for file, arm in pairs]
+        posed = [
+            replace(file, items=tuple(map(find_arm(arm).posed, file.items[: settings.limit]))) for file, arm in pairs
+        ]
+        findings = []
+        for file in posed:
+            found = check_ring_files([file], self._frame_digests)
+            self._frame_digests = found.frame_digests
+            findings.append(found.problems)
+        refuse_faults(describe_problems(itertools.chain(*findings)), settings)
+        return [self._draft(variant, *pair, problems) for pair, problems in zip(pairs, findings, strict=True)]
 
-    def _draft(
-        self, variant: Variant, file: RingFile, name: str, rules: RingRules, problems: Sequence[Problem]
-    ) -> Draft:
-        arm = find_arm(name)
-        own = [found for found in problems if found.file == file.path and found.setting in (arm.setting, None)]
-        skipped = {item_id: causes for (_, item_id), causes in causes_by_item(own).items()}
-        items = {item.question.item_id: item for item in file.items}
-        selected = {key: item for key, item in list(items.items())[: variant.settings.limit] if key not in skipped}
-        prompt_names = arm.prompt_names + (("judge_system", "judge_turn") if rules.has_judge else ())
+    def _draft(self, variant: Variant, file: RingFile, name: str, problems: Sequence[Problem]) -> Draft:
+        arm, settings = find_arm(name), variant.settings
+        rules = _rules(settings, arm)
+        skipped = {item_id: causes for (_, item_id), causes in causes_by_item(problems).items()}
+        items = {item.question.item_id: arm.posed(item) for item in file.items}
+        limited = dict(itertools.islice(items.items(), settings.limit))
+        if arm.needs_evidence:
+            skipped |= {key: "its evidence is not known" for key, item in limited.items() if not item.evidence_views}
+        selected = {key: item for key, item in limited.items() if key not in skipped}
+        digests = {item.question.item_id: _item_digest(item, arm, self._frame_digests) for item in file.items}
         return Draft(
             variant,
             file.path,
             name,
             rules,
-            roles=(EXPLORER, JUDGE) if rules.has_judge else (EXPLORER,),
-            prompts={name: getattr(rules.prompts, name) for name in prompt_names},
-            identity={
-                "max_turns": rules.max_turns if arm.can_move else None,
-                "reply_rule": rules.reply_rule,
-                "reply_rule_version": RULE_VERSIONS[rules.reply_rule],
-            },
-            digests={key: _item_digest(item, self._frame_digests) for key, item in items.items()},
+            roles=(EXPLORER, JUDGE)[: arm.needs_model * (1 + rules.has_judge)],
+            prompts=prompts_used(arm, rules),
+            identity=_identity(arm, rules, file.settings[0]),
+            digests=digests,
             selected={
                 key: Work(item, {frame: self._frame_digests[frame] for frame in item.needed_frames})
                 for key, item in selected.items()
             },
             skipped=skipped,
             most_images={key: arm.most_images(item.question, rules) for key, item in selected.items()},
-            score=functools.partial(ring_metrics, can_move=arm.can_move),
-            setting=arm.setting,
+            score=functools.partial(ring_figures, can_move=arm.can_move),
+            setting="active" if arm.can_move else "passive",
+            follows_arm=arm.follows,
+            needs_video=arm.needs_video,
         )
 
 
-def _item_digest(item: RingItem, frame_digests: Mapping[Path, str]) -> ItemDigest:
+def _rules(settings: EvalSettings, arm: Arm) -> RingRules:
+    reply_format = settings.reply_format or "letter"
+    rules = RingRules(
+        load_prompts(Path(settings.prompts) if settings.prompts else None),
+        settings.max_turns,
+        presets.reply_rule_for(settings),
+        has_judge=settings.judge is not None or settings.judge_base_url is not None,
+        is_constrained=bool(settings.constrain) and arm.needs_model,
+        reply_format=reply_format,
+        forces_answer=reply_format == "boxed" if settings.force_answer is None else settings.force_answer,
+        asks_confidence=arm.asks_confidence,
+        seed=settings.seed,
+    )
+    if arm.asks_confidence and not re.search(
+        "how_to_reply|confiden", rules.prompts.active_system + rules.prompts.active_turn
+    ):
+        raise InputError(f"{settings.prompts}: the confidence arm needs {{how_to_reply}} in active_turn")
+    return rules
+
+
+def _identity(arm: Arm, rules: RingRules, setting: Setting) -> dict[str, Any]:
+    return {
+        "questions": setting,
+        "max_turns": rules.max_turns if arm.shown is None else None,
+        "force_answer": rules.forces_answer and arm.shown is None,
+        "reply_format": rules.reply_format,
+        "reply_rule": rules.reply_rule,
+        "reply_rule_version": RULE_VERSIONS[rules.reply_rule],
+        "seed": rules.seed if arm.is_seeded else None,
+    }
+
+
+def _item_digest(item: RingItem, arm: Arm, frame_digests: Mapping[Path, str]) -> ItemDigest:
     """Frames count by content, so the data may move to another folder."""
     question = item.question
     record = [question.scene_id, question.task, question.text, question.options, item.answer]
     views = [len(question.frames), question.start_view, question.passive_views]
-    frames = [frame_digests.get(frame) for frame in item.needed_frames]
-    return ItemDigest(record=digest(record + views), frames=digest(frames) if all(frames) else None)
+    frames = [frame_digests.get(frame) for frame in arm.posed(item).needed_frames]
+    is_known = all(frames) and (item.evidence_views or not arm.needs_evidence)
+    return ItemDigest(record=digest(record + views), frames=digest(frames) if is_known else None)
 
 
 def _pair_files_with_arms(files: Sequence[RingFile], settings: EvalSettings) -> list[tuple[RingFile, str]]:
@@ -96,13 +129,26 @@ def _pair_files_with_arms(files: Sequence[RingFile], settings: EvalSettings) -> 
         if not file.settings:
             raise InputError("\n".join(describe_problems(file.problems)))
     pairs = []
-    for arm in dict.fromkeys(settings.arms or sorted({setting for file in files for setting in file.settings})):
-        setting = find_arm(arm).setting
+    present = sorted({setting for file in files for setting in file.settings})
+    for arm in _arm_names(settings.arms or present, files, present):
+        setting = next((own for own in find_arm(arm).settings if own in present), None)
+        if setting is None:
+            raise InputError(
+                f"{settings.data}: has no {find_arm(arm).settings[0]} questions, which the arm '{arm}' needs"
+            )
         suited = [file for file in files if setting in file.settings]
-        if not suited:
-            raise InputError(f"{settings.data}: has no {setting} questions, which the arm '{arm}' needs")
         for file in suited:
             items = tuple(item for item in file.items if item.setting == setting)
             problems = tuple(problem for problem in file.problems if problem.setting in (setting, None))
             pairs.append((RingFile(file.path, items, problems), arm))
     return pairs
+
+
+def _arm_names(asked: Sequence[str], files: Sequence[RingFile], present: Sequence[Setting]) -> list[str]:
+    """An arm that follows another brings that one along."""
+    if ALL_ARMS in asked:
+        has_evidence = any(item.evidence_views for file in files for item in file.items)
+        suited = {name: arm for name, arm in ARMS.items() if set(arm.settings) & set(present)}
+        asked = [*(name for name, arm in suited.items() if has_evidence or not arm.needs_evidence), *asked]
+    names = [name for own in asked if own != ALL_ARMS for name in (find_arm(own).follows, own) if name]
+    return list(dict.fromkeys(names))

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from viewseek.collaboration.arms import DEFAULT_ARM, find_method
+from viewseek.collaboration.arms import DEFAULT_ARM, METHODS, find_method
 from viewseek.collaboration.briefs import READER_VERSION
 from viewseek.collaboration.free_space import FreeSpace
 from viewseek.collaboration.grading import prediction_record
@@ -17,6 +17,7 @@ from viewseek.planning.study import Variant
 from viewseek.queries.reader import read_queries
 from viewseek.queries.situation_frame import world_from_situation
 from viewseek.results.summary import Scorer
+from viewseek.ring.arms import ALL_ARMS
 from viewseek.runs.identity import digest
 from viewseek.scenes.scannet import find_scans
 from viewseek.schemas.collaboration import PERCEIVER, PLANNER, AgentRules, ScanItem, ScanSource, SceneFacts
@@ -31,7 +32,7 @@ from viewseek.scoring.score import chosen_protocol, score_predictions
 from viewseek.scoring.true_objects import TrueObjects
 
 _log = logging.getLogger(__name__)
-_FOR_THE_RING = ("preset", "max_turns", "reply_rule", "judge")
+_FOR_THE_RING = ("preset", "max_turns", "reply_rule", "reply_format", "force_answer", "judge")
 _SUBSET_SIZE = 250  # VLM-Grounder's, which follows another filter and is run whole
 
 
@@ -52,7 +53,7 @@ class ScanDrafter:
     def drafts(self, variant: Variant, query_sets: Sequence[QuerySet]) -> list[Draft]:
         settings = variant.settings
         refuse_unused(settings, _FOR_THE_RING, "ring questions")
-        arms = dict.fromkeys(settings.arms or [DEFAULT_ARM])
+        arms = dict.fromkeys(METHODS if ALL_ARMS in settings.arms else settings.arms or [DEFAULT_ARM])
         drafts = [self._draft(variant, _filtered(queries, settings), arm) for queries in query_sets for arm in arms]
         faults = [f"{own.file}: item {key}: {cause}" for own in drafts for key, cause in own.skipped.items()]
         refuse_faults(list(dict.fromkeys(faults)), settings)

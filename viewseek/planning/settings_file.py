@@ -8,7 +8,7 @@ from viewseek.runs.store import is_uri
 from viewseek.schemas.settings import EvalSettings
 from viewseek.schemas.yaml_files import read_yaml_mapping, validated
 
-_PATH_SETTINGS = ("data", "prompts", "out", "models_file", "scenes", "boxes", "whole_split")
+_PATH_SETTINGS = ("data", "prompts", "out", "models_file", "scenes", "boxes", "whole_split", "prices")
 
 
 def load_settings(config: Path | None, flags: Mapping[str, Any]) -> EvalSettings:

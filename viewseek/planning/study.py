@@ -10,7 +10,20 @@ from viewseek.schemas.errors import InputError
 from viewseek.schemas.settings import EvalSettings
 from viewseek.schemas.yaml_files import validated
 
-_OF_THE_JOB = {"out", "concurrency", "calls", "renderer", "models_file", "skip_failed", "models", "sweep", "repeats"}
+_OF_THE_JOB = {
+    "out",
+    "concurrency",
+    "calls",
+    "renderer",
+    "models_file",
+    "skip_failed",
+    "models",
+    "sweep",
+    "repeats",
+    "prices",
+    "max_cost",
+    "report_images",
+}
 _IN_EVERY_NAME = {"data", "arms", "model", "planner", "perceiver"}
 _MOST_VARIANTS = 1000
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from viewseek.schemas.collaboration import read_trace
 from viewseek.schemas.tables import EpisodeRow
+from viewseek.statistics.clustered import proportion_interval
 
 LARGE_SCENE_M2 = 25
 ERROR_CLASSES = ("detection", "planning", "perception", "other")
@@ -38,6 +39,9 @@ def agent_figures(episodes: Sequence[EpisodeRow], turns: pa.Table) -> dict[str, 
     return {
         "total_samples": len(episodes),
         "accuracy": _mean([row["correct"] for row in graded]),
+        "ci95": {
+            "accuracy": proportion_interval([row["correct"] for row in graded], [row["scene_id"] for row in graded])
+        },
         "avg_rounds": _mean([row["steps"] for row in episodes]),
         "rounds": {str(number): n for number, n in sorted(Counter(row["steps"] for row in episodes).items())},
         "seconds_per_round": {step: total / rounds for step, total in seconds.items() if rounds},

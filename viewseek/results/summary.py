@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from viewseek.results.agent_figures import agent_figures
+from viewseek.results.run import Run
 from viewseek.schemas.chat import Status
 from viewseek.schemas.manifest import Manifest
 from viewseek.schemas.ring import JUDGE
@@ -18,15 +19,14 @@ Scorer = Callable[[Sequence[EpisodeRow]], dict[str, Any]]
 _TOKEN_KINDS = ("prompt", "completion", "cached", "reasoning")
 
 
-def summarise(manifest: Manifest, episodes: Sequence[EpisodeRow], turns: pa.Table, score: Scorer) -> dict[str, Any]:
-    selected = set(manifest.selected)
-    scored = [row for row in episodes if row["item_id"] in selected]
+def summarise(run: Run, score: Scorer) -> dict[str, Any]:
+    manifest, scored, turns, selected = run.manifest, run.rows, run.turns, run.manifest.selected
     statuses = Counter(row["status"] for row in scored)
-    turns = turns.filter(pc.is_in(turns["item_id"], pa.array(manifest.selected, pa.string())))
+    turns = turns.drop_columns(["system_prompt", "prompt", "reply", "reasoning", "logprobs"])
     replies = turns.filter(pc.field("role") != JUDGE)
     return {
         "arm": manifest.identity["arm"],
-        "model": " + ".join(manifest.model_names),
+        "model": " + ".join(manifest.model_names) or "none",
         "varied": manifest.varied,
         "complete": len(scored) == len(selected),
         **score(scored),
@@ -35,7 +35,6 @@ def summarise(manifest: Manifest, episodes: Sequence[EpisodeRow], turns: pa.Tabl
         "skipped": len(manifest.skipped),
         "set_aside": len(manifest.set_aside),
         "beyond_limit": manifest.beyond_limit,
-        "no_longer_in_data": len(episodes) - len(scored),
         "constrained": manifest.identity["constrain"],
         "rule_counts": dict(Counter(rule.partition(":")[0] for rule in replies["rule"].to_pylist()).most_common()),
         **(_reading_figures(manifest, turns) if manifest.family == "ring" else agent_figures(scored, turns)),
@@ -45,6 +44,9 @@ def summarise(manifest: Manifest, episodes: Sequence[EpisodeRow], turns: pa.Tabl
             "token_hit_rate": _hit_rate(replies["cached_tokens"], replies["prompt_tokens"]),
             "image_hit_rate": _hit_rate(replies["cached_images"], pc.list_value_length(replies["images"])),
         },
+        "shared_calls": pc.sum(turns["is_shared"]).as_py() or 0,
+        "cost_usd": pc.sum(turns["cost_usd"]).as_py(),
+        "calls_without_cost": turns["cost_usd"].null_count,
         "calls_without_usage": replies["prompt_tokens"].null_count,
     }
 

@@ -1,14 +1,16 @@
 """A job's results for the terminal, in the layout of the paper's table."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
-from tabulate import tabulate
+import pyarrow.compute as pc
 
 from viewseek.replies.reader import REASONING_ONLY
 from viewseek.results.agent_figures import agent_notes
-from viewseek.ring.metrics import TASK_ABBREVIATIONS, in_table_order
+from viewseek.results.comparison import describe_gap, gaps
+from viewseek.results.ring_figures import diagnosis_notes
+from viewseek.results.run import Run
+from viewseek.results.tables import as_text, repeats_table, ring_table
 from viewseek.schemas.manifest import Manifest
 from viewseek.schemas.ring import JUDGE
 from viewseek.scoring.result import score_table
@@ -16,21 +18,10 @@ from viewseek.scoring.result import score_table
 _IDS_SHOWN = 12
 
 
-@dataclass(frozen=True)
-class RunResult:
-    location: str
-    manifest: Manifest
-    metrics: dict[str, Any]
-
-    @property
-    def arm_label(self) -> str:
-        varied = [f"{name}={value}" for name, value in self.manifest.varied.items()]
-        return " ".join([self.metrics["arm"], *varied]) + ("" if self.metrics["complete"] else " (incomplete)")
-
-
-def format_results(results: Sequence[RunResult]) -> str:
+def format_results(results: Sequence[Run]) -> str:
     ring = [result for result in results if result.manifest.family == "ring"]
-    blocks = [_ring_table(ring)] if ring else []
+    blocks = [as_text(table) for table in [*([ring_table(ring)] if ring else []), *repeats_table(results)]]
+    blocks += [f"{run.model_label}: {describe_gap(gap)}" for run, gap in gaps(ring)]
     for result in results:
         lines = [f"{result.arm_label}: {result.location}"]
         if scores := result.metrics.get("scores"):
@@ -40,45 +31,23 @@ def format_results(results: Sequence[RunResult]) -> str:
     return "\n\n".join(blocks)
 
 
-def _ring_table(results: Sequence[RunResult]) -> str:
-    tasks = in_table_order([task for result in results for task in result.metrics["per_task"]])
-    headers = ["Model", "Arm", "n", *(TASK_ABBREVIATIONS.get(task, task) for task in tasks)]
-    headers += ["Acc", "Steps", "Reward", "Active"]
-    return tabulate(
-        [_row(result, tasks) for result in results],
-        headers,
-        disable_numparse=True,
-        colalign=["left", "left", *["right"] * (len(headers) - 2)],
-    )
-
-
-def _row(result: RunResult, tasks: Sequence[str]) -> list[str]:
-    metrics = result.metrics
-    steps = metrics.get("avg_steps")
-    return [
-        metrics["model"].rpartition("/")[2],
-        result.arm_label,
-        str(metrics["total_samples"]),
-        *(_percent(metrics["per_task"].get(task, {}).get("accuracy")) for task in tasks),
-        _percent(metrics["accuracy"]),
-        "-" if steps is None else f"{steps:.2f}",
-        _percent(metrics.get("avg_reward")),
-        _percent(metrics.get("active_rate")),
-    ]
-
-
-def _percent(fraction: float | None) -> str:
-    return "-" if fraction is None else f"{100 * fraction:.1f}"
-
-
-def notes(result: RunResult) -> Iterator[str]:
+def notes(result: Run) -> Iterator[str]:
     metrics, manifest = result.metrics, result.manifest
     if counts := [f"{n} {status.replace('_', ' ')}" for status, n in metrics["status_counts"].items() if n]:
         yield ", ".join(counts)
+    if manifest.family == "ring":
+        yield from diagnosis_notes(metrics)
+    if manifest.invocations:  # not upstream's
+        yield from _notes_of_our_run(metrics, manifest)
+        if metrics["model_calls"]:
+            yield from _spending_notes(metrics, pc.mean(result.turns["latency_s"]).as_py())
+
+
+def _notes_of_our_run(metrics: dict[str, Any], manifest: Manifest) -> Iterator[str]:
     if metrics["unfinished"]:
         yield f"INCOMPLETE: {metrics['unfinished']} episode(s) are not finished and not in these scores"
     if manifest.skipped:
-        yield f"left out: {len(manifest.skipped)} skipped for faulty data ({_ids(list(manifest.skipped))})"
+        yield f"left out: {len(manifest.skipped)} skipped ({_ids(list(manifest.skipped))})"
     if manifest.set_aside:
         yield f"left out: {len(manifest.set_aside)} set aside after failed calls ({_ids(manifest.set_aside)})"
     if manifest.beyond_limit:
@@ -87,12 +56,20 @@ def notes(result: RunResult) -> Iterator[str]:
         yield f"left out: {metrics['no_longer_in_data']} stored episode(s) whose items are no longer in the data"
     yield from _reading_notes(metrics) if manifest.family == "ring" else agent_notes(metrics, manifest.identity)
     yield from _model_notes(manifest)
+
+
+def _spending_notes(metrics: dict[str, Any], mean_latency_s: float) -> Iterator[str]:
     tokens = {kind: "unknown" if n is None else f"{n:,}" for kind, n in metrics["tokens"].items()}
-    unreported = metrics["calls_without_usage"]
-    yield (
-        f"{metrics['model_calls']:,} calls; tokens: {tokens['prompt']} in, "
-        f"{tokens['completion']} out" + (f"; {unreported:,} calls reported none" if unreported else "")
-    )
+    facts = [f"{metrics['model_calls']:,} calls of {mean_latency_s:.1f} s"]
+    if metrics["shared_calls"]:
+        facts.append(f"{metrics['shared_calls']:,} of them shared, and paid for once")
+    facts.append(f"tokens: {tokens['prompt']} in, {tokens['completion']} out")
+    if metrics["calls_without_usage"]:
+        facts.append(f"{metrics['calls_without_usage']:,} calls reported none")
+    if metrics["cost_usd"] is not None:
+        unpriced = metrics["calls_without_cost"]
+        facts.append(f"${metrics['cost_usd']:,.2f}" + f" and {unpriced:,} calls of unknown cost" * bool(unpriced))
+    yield "; ".join(facts)
     rates = {kind: "unknown" if rate is None else f"{rate:.1%}" for kind, rate in metrics["cache"].items()}
     yield f"cache hits: prompt tokens {rates['token_hit_rate']}, images {rates['image_hit_rate']}"
 

@@ -1,32 +1,95 @@
 """The arms that can be run on ring questions."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
-from viewseek.ring.episodes import RingContext, answer_at_once, explore
+from viewseek.ring.episodes import RingContext, Walk, answer_after_walk, answer_at_once, explore, guess
+from viewseek.ring.walks import shortest_walk, view_after
 from viewseek.schemas.errors import InputError
-from viewseek.schemas.ring import RingOutcome, RingQuestion, RingRules, Setting
+from viewseek.schemas.ring import RingItem, RingOutcome, RingQuestion, RingRules, Setting
+
+ALL_ARMS = "all"
+_Views = tuple[int, ...]
+_AT_ONCE = ("passive_system", "passive_turn", "option")
+_WALKING = ("active_system", "active_turn", "option", "move_left", "move_right")
+_CARRIED = ("active_system", "active_turn", "option", "move_on")
 
 
 @dataclass(frozen=True)
 class Arm:
-    setting: Setting  # the questions that it runs on
     episode: Callable[[RingQuestion, RingRules, RingContext], Awaitable[RingOutcome]]
     prompt_names: tuple[str, ...]
-    can_move: bool
+    settings: tuple[Setting, ...] = ("active",)  # the questions that it runs on; the first that the data has
+    shown: Callable[[RingItem], _Views] | None = None  # the views that it is given, where it does not choose them
+    follows: str | None = None  # the arm whose episode gives it its views
+    needs_evidence: bool = False
+    needs_model: bool = True
+    needs_video: bool = False
+    asks_confidence: bool = False
+    is_seeded: bool = False
+
+    @property
+    def can_move(self) -> bool:
+        return self.shown is None and self.follows is None
+
+    def posed(self, item: RingItem) -> RingItem:
+        """The item as this arm asks it."""
+        if self.shown is None:
+            return item
+        return replace(item, question=replace(item.question, passive_views=self.shown(item)), has_fixed_views=True)
 
     def most_images(self, question: RingQuestion, rules: RingRules) -> int:
-        """How many images its longest request can hold."""
-        return rules.turn_limit(question) if self.can_move else len(question.passive_views)
+        """How many images the longest request for a posed question can hold."""
+        return rules.turn_limit(question) if self.shown is None else len(question.passive_views)
 
 
-_ARMS = {
-    "active": Arm("active", explore, ("active_system", "active_turn", "option", "move_left", "move_right"), True),
-    "passive": Arm("passive", answer_at_once, ("passive_system", "passive_turn", "option"), False),
+def _every_view(item: RingItem) -> _Views:
+    count = len(item.question.frames)
+    return tuple(view_after(item.question.start_view or 1, offset, count) for offset in range(count))
+
+
+def _evidence_path(item: RingItem) -> _Views:
+    needs = [(view,) for view in item.evidence_views]
+    return shortest_walk(item.question.start_view or 1, len(item.question.frames), needs)
+
+
+ARMS = {
+    "active": Arm(explore, _WALKING),
+    "passive": Arm(answer_at_once, _AT_ONCE, ("passive",), lambda item: item.question.passive_views),
+    "single-view": Arm(answer_at_once, _AT_ONCE, shown=lambda item: (item.question.start_view or 1,)),
+    "expanded": Arm(partial(explore, walk=Walk(has_long_moves=True)), (*_WALKING, "move_two_left", "move_two_right")),
+    "matched-view": Arm(answer_at_once, (*_AT_ONCE, *_WALKING), follows="active"),
+    "current-view": Arm(partial(explore, walk=Walk(keeps_images=False)), _WALKING),
+    "video": Arm(
+        partial(answer_at_once, as_video=True),
+        _AT_ONCE,
+        ("passive",),
+        lambda item: item.question.passive_views,
+        needs_video=True,
+    ),
+    "confidence": Arm(explore, _WALKING, asks_confidence=True),
+    "text-only": Arm(answer_at_once, ("text_only_system", *_AT_ONCE[1:]), ("active", "passive"), lambda _: ()),
+    "always-left": Arm(partial(explore, walk=Walk(steering="left")), _CARRIED),
+    "always-right": Arm(partial(explore, walk=Walk(steering="right")), _CARRIED),
+    "random-walk": Arm(partial(explore, walk=Walk(steering="random")), _CARRIED, is_seeded=True),
+    "exhaustive": Arm(answer_after_walk, (*_WALKING, "last_turn"), shown=_every_view),
+    "oracle-view": Arm(answer_at_once, _AT_ONCE, shown=lambda item: item.evidence_views, needs_evidence=True),
+    "oracle-path": Arm(answer_after_walk, (*_WALKING, "last_turn"), shown=_evidence_path, needs_evidence=True),
+    "random-guess": Arm(guess, (), ("active", "passive"), lambda _: (), needs_model=False, is_seeded=True),
 }
 
 
 def find_arm(name: str) -> Arm:
-    if name not in _ARMS:
-        raise InputError(f"ring questions have no arm '{name}' (choose from {', '.join(_ARMS)})")
-    return _ARMS[name]
+    if name not in ARMS:
+        raise InputError(f"ring questions have no arm '{name}' (choose from {', '.join(ARMS)}, or {ALL_ARMS})")
+    return ARMS[name]
+
+
+def prompts_used(arm: Arm, rules: RingRules) -> dict[str, str]:
+    names = [*arm.prompt_names]
+    if arm.needs_model:
+        names += ["reply_confidence" if arm.asks_confidence else f"reply_{rules.reply_format}"]
+        names += ["last_turn", "ask_again"] * (rules.forces_answer and arm.shown is None)
+        names += ["judge_system", "judge_turn"] * rules.has_judge
+    return {name: getattr(rules.prompts, name) for name in names}

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
+from viewseek.ring.walks import suffices
 from viewseek.schemas.ring import RingItem, RingOutcome
 from viewseek.schemas.tables import EpisodeRow, RingRow
 
@@ -27,7 +28,7 @@ TASK_ABBREVIATIONS = {
 
 
 def grade(item: RingItem, outcome: RingOutcome) -> RingRow:
-    question = item.question
+    question, needs = item.question, item.evidence_needs or [(view,) for view in item.evidence_views]
     return RingRow(
         item_id=question.item_id,
         scene_id=question.scene_id,
@@ -41,20 +42,30 @@ def grade(item: RingItem, outcome: RingOutcome) -> RingRow:
         steps=outcome.steps,
         moves=outcome.moves,
         views=list(outcome.views),
+        num_views=len(question.frames),
+        confidence=outcome.confidence,
+        saw_evidence=suffices(outcome.views, needs) if needs else None,
+        is_evidence_exact=bool(item.evidence_needs),
     )
+
+
+def reward(is_correct: bool, steps: int, penalty: float = STEP_PENALTY) -> float:
+    return is_correct * math.exp(-penalty * steps)
 
 
 def in_table_order(tasks: Sequence[str]) -> list[str]:
     return [task for task in TASK_ABBREVIATIONS if task in tasks] + sorted(set(tasks) - set(TASK_ABBREVIATIONS))
 
 
-def ring_metrics(episodes: Sequence[EpisodeRow], *, can_move: bool) -> dict[str, Any]:
+def ring_metrics(episodes: Sequence[EpisodeRow], *, can_move: bool, penalty: float = STEP_PENALTY) -> dict[str, Any]:
     """Fractions, or None where there is no episode to average over."""
     episodes_by_task = defaultdict(list)
     for episode in episodes:
         episodes_by_task[episode["task"]].append(episode)
-    per_task = {task: _averages(episodes_by_task[task], can_move) for task in in_table_order(list(episodes_by_task))}
-    overall = _averages(episodes, can_move)
+    per_task = {
+        task: _averages(episodes_by_task[task], can_move, penalty) for task in in_table_order(list(episodes_by_task))
+    }
+    overall = _averages(episodes, can_move, penalty)
     metrics = {"total_samples": len(episodes), "accuracy": overall["accuracy"]}
     if can_move:
         metrics |= {
@@ -67,12 +78,12 @@ def ring_metrics(episodes: Sequence[EpisodeRow], *, can_move: bool) -> dict[str,
     return metrics | {"per_task": per_task}
 
 
-def _averages(episodes: Sequence[EpisodeRow], can_move: bool) -> dict[str, Any]:
+def _averages(episodes: Sequence[EpisodeRow], can_move: bool, penalty: float) -> dict[str, Any]:
     averages = {"num_samples": len(episodes), "accuracy": _mean([row["correct"] for row in episodes])}
     if can_move:
         averages |= {
             "avg_steps": _mean([row["steps"] for row in episodes]),
-            "reward": _mean([row["correct"] * math.exp(-STEP_PENALTY * row["steps"]) for row in episodes]),
+            "reward": _mean([reward(row["correct"], row["steps"], penalty) for row in episodes]),
             "active_rate": _mean([row["moves"] > 0 for row in episodes]),
         }
     return averages

@@ -6,11 +6,12 @@ from pathlib import Path
 from viewseek.replies.templates import Placeholders, fill, load_templates
 from viewseek.schemas.ring import RingPrompts
 
+_ANYWHERE = {"how_to_reply", "num_views", "max_turns", "num_shown"}
 _PLACEHOLDERS: Placeholders = {
-    "active_system": (set(), {"num_views", "max_turns"}),
-    "active_turn": ({"question", "options"}, {"moves", "num_views", "max_turns"}),
-    "passive_system": (set(), {"num_views", "num_shown"}),
-    "passive_turn": ({"question", "options"}, {"num_views", "num_shown"}),
+    **{name: (set(), _ANYWHERE) for name in ("active_system", "passive_system", "text_only_system")},
+    **{name: ({"question", "options"}, _ANYWHERE) for name in ("passive_turn", "last_turn")},
+    "active_turn": ({"question", "options"}, {"moves", *_ANYWHERE}),
+    "ask_again": (set(), {"question", "options", *_ANYWHERE}),
     "option": ({"letter", "text"}, set()),
     "judge_turn": ({"reply"}, {"question", "options"}),
 }

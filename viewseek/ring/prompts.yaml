@@ -1,36 +1,57 @@
 # A prompt file may replace any of these. {name} is filled in; other braces are ordinary text.
+# A system message or a turn may also use {how_to_reply}, {num_views}, {max_turns} and {num_shown}.
 
-# {num_views}, {max_turns}
 active_system: >-
   You are examining one scene through {num_views} cameras that stand in a ring around it, in clockwise order.
   You see through one camera at a time, and things may be hidden from it.
   On each turn, either answer the question or move to a neighbouring camera to see more.
   Answer as soon as you have seen enough.
-  Reply with the single letter of your choice and nothing else.
+  {how_to_reply}
 
-# {question}, {options}, {moves}, {num_views}, {max_turns}
 active_turn: |-
   Question: {question}
   {options}
   {moves}
-  Reply with one letter.
+  {how_to_reply}
 
-# {num_views}, {num_shown}
 passive_system: >-
   You are given pictures of one scene, taken at the same moment by different cameras.
   Use them together to answer the question.
-  Reply with the single letter of your choice and nothing else.
+  {how_to_reply}
 
-# {question}, {options}, {num_views}, {num_shown}
 passive_turn: |-
   Question: {question}
   {options}
-  Reply with one letter.
+  {how_to_reply}
+
+text_only_system: >-
+  You are asked about a scene that you cannot see. Choose the likeliest answer.
+  {how_to_reply}
+
+# With --force-answer, and at the end of a walk that the harness makes.
+last_turn: |-
+  This is the last view, so answer now.
+  Question: {question}
+  {options}
+  {how_to_reply}
+
+ask_again: |-
+  You cannot move any more. Choose one of these:
+  {options}
+  {how_to_reply}
+
+# {how_to_reply}
+reply_letter: Reply with the single letter of your choice and nothing else.
+reply_boxed: First reason between <think> and </think>. Then put the letter of your choice in \boxed{}.
+reply_confidence: Reply with the letter of your choice, a comma, the word confidence, and a percentage for how likely you are to be right.
 
 # One line of {options} or {moves}: {letter}, {text}
 option: "{letter}. {text}"
 move_left: Move left (clockwise) to the next camera
 move_right: Move right (counter-clockwise) to the next camera
+move_two_left: Move two cameras to the left (clockwise)
+move_two_right: Move two cameras to the right (counter-clockwise)
+move_on: See the scene through another camera
 
 judge_system: >-
   You read another model's reply to a multiple-choice question and report which choice it made.

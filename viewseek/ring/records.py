@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
+from viewseek.ring.walks import OFFSET_BY_MOVE
 from viewseek.schemas.ring import RingItem, RingQuestion, Setting
 
 Value = TypeVar("Value")
-_MOVE_LETTERS = {"X", "Y"}
 
 
 class RecordError(Exception):
@@ -65,9 +65,7 @@ def parse_record(record: Mapping[str, Any], folder: Path) -> RingItem:
         return number
 
     def views(value: Any) -> tuple[int, ...]:
-        if not isinstance(value, list) or not value:
-            raise ValueError("must be a list of view numbers")
-        return tuple(view(entry) for entry in value)
+        return tuple(map(view, _listed(value)))
 
     options: dict[str, str] = field("options", _options, {})
     answer = field("answer", _text, "").upper()
@@ -87,9 +85,11 @@ def parse_record(record: Mapping[str, Any], folder: Path) -> RingItem:
         passive_views=field("passive_views", views, no_views) if setting == "passive" else (),
     )
     evidence_views = field("evidence_views", views, no_views, is_required=False)
+    no_needs: tuple[tuple[int, ...], ...] = ()
+    needs = field("evidence_needs", lambda value: tuple(map(views, _listed(value))), no_needs, is_required=False)
     if causes or setting is None:
         raise RecordError(*causes)
-    return RingItem(question, setting, answer, evidence_views)
+    return RingItem(question, setting, answer, evidence_views, needs)
 
 
 def listed_frames(record: Mapping[str, Any], folder: Path) -> tuple[Path, ...]:
@@ -97,6 +97,12 @@ def listed_frames(record: Mapping[str, Any], folder: Path) -> tuple[Path, ...]:
     if not isinstance(paths, list) or not all(isinstance(path, str) and "\0" not in path for path in paths):
         return ()
     return tuple(Path(os.path.normpath(folder / path.strip().replace("\\", "/"))) for path in paths)
+
+
+def _listed(value: Any) -> list[Any]:
+    if not isinstance(value, list) or not value:
+        raise ValueError("must be a list of view numbers")
+    return value
 
 
 def _text(value: Any) -> str:
@@ -118,6 +124,6 @@ def _options(value: Any) -> dict[str, str]:
     if len(options) < len(value):
         raise ValueError("has a letter twice")
     for letter in options:
-        if not re.fullmatch("[A-Z]", letter) or letter in _MOVE_LETTERS:
-            raise ValueError(f"has the key {letter!r}; keys are single letters, and X and Y are the moves")
+        if not re.fullmatch("[A-Z]", letter) or letter in OFFSET_BY_MOVE:
+            raise ValueError(f"has the key {letter!r}; keys are single letters, and V to Y are the moves")
     return dict(sorted(options.items()))

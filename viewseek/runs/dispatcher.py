@@ -14,8 +14,9 @@ from viewseek.runs.folder import RunFolder
 from viewseek.runs.gate import CallGate
 from viewseek.runs.recorder import Recorder
 from viewseek.runs.scene_queue import SceneQueue
+from viewseek.runs.shared_calls import SharedCalls
 from viewseek.schemas.errors import RunStoppedError
-from viewseek.schemas.tables import EpisodeRow
+from viewseek.schemas.tables import EpisodeRow, TurnRow
 from viewseek.schemas.work import (
     Assignment,
     EpisodeFailure,
@@ -23,6 +24,7 @@ from viewseek.schemas.work import (
     JobEnding,
     JobPlan,
     Progress,
+    RunPlan,
     Stop,
     Work,
     WorkerReport,
@@ -45,7 +47,11 @@ class Dispatcher:
         after = {key: own.after for key, own in work.items() if own.after}
         self._queue = SceneQueue(_assignments(work, turns), after, 2 * plan.concurrency)
         self._gate = CallGate(plan.concurrency)
-        self._progress = Progress()
+        sharing = [table for run, table in zip(plan.runs, turns, strict=True) if run.shares_calls]
+        scenes = {key: own.item.question.scene_id for key, own in work.items()}
+        self._shared = SharedCalls(scenes, (turn for table in sharing for turn in table.to_pylist()))
+        costs = [cost for table in turns if (cost := pc.sum(table["cost_usd"]).as_py()) is not None]
+        self._progress = Progress(cost_usd=sum(costs) if costs else None)
         self._failures: dict[EpisodeKey, EpisodeFailure] = {}
         self._lost_workers: set[int] = set()
         self._last_reply_at = 0.0
@@ -72,18 +78,33 @@ class Dispatcher:
 
     async def admit(self, worker: int, wanted: int) -> int:
         given = await self._gate.admit(worker, wanted)
+        cap_usd, spent_usd = self._plan.max_cost_usd, self._progress.cost_usd or 0
+        if given and cap_usd is not None and spent_usd >= cap_usd:
+            self.stop(
+                Stop(
+                    f"the job has spent ${spent_usd:,.2f} of its ${cap_usd:,.2f}; raise --max-cost",
+                    grace_s=self._plan.calls.timeout_s,
+                )
+            )
+            self._gate.release(worker, given)
+            return 0
         if worker in self._lost_workers:
             self._gate.release(worker)
         return given
+
+    async def claim(self, worker: int, key: EpisodeKey, request: str) -> TurnRow | None:
+        turn = await self._shared.claim(key, request)
+        if turn is None and not self._queue.is_leased(worker, key):
+            self._shared.release(key)
+        return turn
 
     async def report(self, worker: int, report: WorkerReport) -> None:
         """Returns once the report's turns are stored. Its slots stay taken until then."""
         turns = [(key, turn) for key, turn in report.turns if self._queue.is_leased(worker, key)]
         for key, turn in turns:
             self._queue.note_turn(key, turn)
-            if turn["prompt_tokens"] is not None:
-                used = turn["prompt_tokens"] + (turn["completion_tokens"] or 0)
-                self._progress.tokens = (self._progress.tokens or 0) + used
+            self._shared.note_turn(key, turn)
+            self._note_spending(self._plan.runs[key.run], turn)
         self._note_endpoint_health(len(turns), report)
         episodes = self._end_episodes(worker, report)
         try:
@@ -96,7 +117,8 @@ class Dispatcher:
 
     def worker_lost(self, worker: int) -> None:
         self._lost_workers.add(worker)
-        self._queue.take_back(worker)
+        for key in self._queue.take_back(worker):
+            self._shared.release(key)
         self._gate.release(worker)
 
     def stop(self, stop: Stop) -> None:
@@ -123,6 +145,15 @@ class Dispatcher:
         self._gate.close()
         self._ended.set()
 
+    def _note_spending(self, run: RunPlan, turn: TurnRow) -> None:
+        if turn["prompt_tokens"] is not None and not turn["is_shared"]:
+            used = turn["prompt_tokens"] + (turn["completion_tokens"] or 0)
+            self._progress.tokens = (self._progress.tokens or 0) + used
+        if turn["cost_usd"] is not None:
+            self._progress.cost_usd = (self._progress.cost_usd or 0) + turn["cost_usd"]
+        elif self._plan.max_cost_usd and turn["role"] in run.prices_by_role and turn["finish"] in ("stop", "cut_off"):
+            self.stop(Stop("the endpoint reports no token counts, so --max-cost cannot be kept", is_input_error=True))
+
     def _note_endpoint_health(self, replies: int, report: WorkerReport) -> None:
         if replies:
             self._has_replies, self._last_reply_at = True, time.monotonic()
@@ -144,6 +175,7 @@ class Dispatcher:
         for key, ending in report.endings:
             if not self._queue.is_leased(worker, key):
                 continue
+            self._shared.end_episode(key)
             if isinstance(ending, EpisodeFailure):
                 self._note_failure(key, ending)
                 for follower in self._queue.fail(worker, key):

@@ -7,9 +7,10 @@ from dataclasses import asdict
 from typing import cast
 
 from viewseek.models.failures import ModelLoadingError, RateLimitError
+from viewseek.models.prices import cost_usd
 from viewseek.models.retry import retrying
 from viewseek.replies.reasoning import split_reasoning
-from viewseek.runs.identity import digest
+from viewseek.runs.identity import digest, model_identity
 from viewseek.runs.link import CoordinatorLink
 from viewseek.runs.responder import Call, Exchange, Responder
 from viewseek.schemas.chat import Brief, ChatRequest, EncodedImage, Finish, Reading, Reply
@@ -52,6 +53,13 @@ class EpisodeCalls:
         )
         if stored := self._stored_by_call.get(number):
             return _replay(stored, role, call.request())
+        request_name = self._request_name(role, call)
+        if (
+            request_name
+            and self._plan.shares_calls
+            and (theirs := await self._link.claim(self._assignment.key, request_name))
+        ):
+            return await self._adopt(theirs, number, brief)
         self._first_attempt_ended_at = None
         async for attempt in retrying(self._job.calls):
             with attempt:
@@ -61,10 +69,32 @@ class EpisodeCalls:
                     started_unix_s = time.time()
                     exchange = await self._attempt(role, call)
                     turn = self._turn(number, role, brief.step, exchange, started_unix_s)
-                    turn["attempts"] = attempt.retry_state.attempt_number
+                    turn["attempts"], turn["request"] = attempt.retry_state.attempt_number, request_name
                     stored_event = self._link.add_turn(self._assignment.key, turn)
         await stored_event.wait()
         return exchange.reply, exchange.reading
+
+    def _request_name(self, role: str, call: Call) -> str | None:
+        """Equal for two calls that must get the same reply. None where the model samples."""
+        if call.sampling.temperature != 0:
+            return None
+        request = call.request()
+        said = [
+            (own.role, [part if isinstance(part, str) else [part.name] for part in own.parts])
+            for own in request.messages
+        ]
+        how = [call.sampling.model_dump(), call.top_logprobs, repr(request.constraint), self._plan.repeat]
+        return digest([model_identity(self._plan.models_by_role[role]), self._assignment.question.scene_id, said, how])
+
+    async def _adopt(self, theirs: TurnRow, number: int, brief: Brief) -> tuple[Reply, Reading]:
+        reply = Reply(theirs["reply"], cast(Finish, theirs["finish"]), theirs["reasoning"])
+        reading, turn = brief.read(reply), theirs.copy()
+        turn["item_id"], turn["call"], turn["step"] = self._assignment.key.item_id, number, brief.step
+        turn["image_labels"] = [image.label for image in brief.images]
+        turn["action"], turn["rule"], turn["is_shared"] = reading.choice, reading.rule, True
+        turn["cost_usd"] = None if theirs["cost_usd"] is None else 0.0
+        await self._link.add_turn(self._assignment.key, turn).wait()
+        return reply, reading
 
     async def _attempt(self, role: str, call: Call) -> Exchange:
         try:
@@ -98,12 +128,14 @@ class EpisodeCalls:
             **asdict(reply.usage),
             "logprobs": None if reply.logprobs is None else json.dumps([asdict(token) for token in reply.logprobs]),
             "replica": reply.replica,
-            "cost_usd": None,
+            "cost_usd": cost_usd(reply.usage, self._plan.prices_by_role.get(role)),
             "started_unix_s": started_unix_s,
             "latency_s": time.time() - started_unix_s,
             "attempts": 1,
             "model_returned": reply.model_returned,
             "settings_sent": json.dumps(reply.settings_sent, sort_keys=True),
+            "request": None,
+            "is_shared": False,
         }
         return cast(TurnRow, row)
 

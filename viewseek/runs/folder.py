@@ -1,7 +1,7 @@
 """Reading a run folder, and writing its summary files."""
 
 import json
-from typing import Any, cast
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -9,10 +9,10 @@ from pydantic import ValidationError
 
 from viewseek.runs.store import Store
 from viewseek.schemas.errors import InputError
-from viewseek.schemas.manifest import FORMAT_VERSION, Manifest
-from viewseek.schemas.tables import TURNS, EpisodeRow, TurnRow
+from viewseek.schemas.manifest import FORMAT_VERSION, Family, Manifest
+from viewseek.schemas.tables import EPISODES_BY_FAMILY, TURNS, TurnRow
 
-MANIFEST, METRICS = "run.json", "metrics.json"
+MANIFEST, METRICS, REPORT = "run.json", "metrics.json", "report.html"
 EPISODES_FOLDER, TURNS_FOLDER, JOURNAL_FOLDER = "episodes", "turns", "journal"
 
 
@@ -45,8 +45,8 @@ class RunFolder:
     def write_json(self, name: str, content: dict[str, Any]) -> None:
         self.store.write(name, json.dumps(content, indent=2, ensure_ascii=False).encode() + b"\n")
 
-    def episodes(self) -> list[EpisodeRow]:
-        return cast(list[EpisodeRow], self._table(EPISODES_FOLDER, pa.schema([])).to_pylist())
+    def episodes(self, family: Family) -> pa.Table:
+        return self._table(EPISODES_FOLDER, EPISODES_BY_FAMILY[family])
 
     def turns(self) -> pa.Table:
         """Every stored call, those still in the journal included."""

@@ -1,9 +1,10 @@
 """A run folder in a job's hands: opening it for resume, and closing it with its results."""
 
-from collections.abc import Mapping, Sequence
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
+from viewseek.results.run import Run
 from viewseek.results.summary import summarise, with_observed_settings
 from viewseek.runs.families import handover
 from viewseek.runs.folder import METRICS, RunFolder
@@ -19,7 +20,7 @@ class HeldRun:
     def __init__(self, run: PlannedRun, folder: RunFolder, lease: Lease, *, skip_failed: bool) -> None:
         """Refuses, changing nothing, if the folder holds another run or its items have changed."""
         self.planned, self.folder, self._lease = run, folder, lease
-        self.stored_rows = {row["item_id"]: row for row in folder.episodes()}
+        self.stored_rows = {row["item_id"]: row for row in folder.episodes(run.manifest.family).to_pylist()}
         finished_ids = set(self.stored_rows)
         begun_ids = finished_ids | set(folder.turns()["item_id"].to_pylist())
         stored = folder.read_manifest()
@@ -49,18 +50,19 @@ class HeldRun:
         self.pending = {item_id: work for item_id, work in run.selected.items() if item_id in todo}
         self.finished = [row for item_id, row in self.stored_rows.items() if item_id in scored]
 
-    def write_summary(self, failures: Mapping[str, str]) -> tuple[Manifest, dict[str, Any]]:
+    def write_summary(self, failures: Mapping[str, str]) -> Run:
         """Bring run.json and metrics.json up to the rows."""
-        episodes, turns = self.folder.episodes(), self.folder.turns()
-        finished_ids = {row["item_id"] for row in episodes}
+        episodes, turns = self.folder.episodes(self._manifest.family), self.folder.turns()
+        finished_ids = set(episodes["item_id"].to_pylist())
         manifest = with_observed_settings(self._manifest, turns)
         failed = manifest.failed | dict(failures)
         manifest.failed = {item_id: cause for item_id, cause in failed.items() if item_id not in finished_ids}
-        metrics = summarise(manifest, episodes, turns, self.planned.score)
+        run = Run.covering(self.folder.location, manifest, episodes, turns)
+        run.metrics.update(summarise(run, self.planned.score), no_longer_in_data=len(finished_ids) - len(run.rows))
         self._lease.confirm()
         self.folder.write_manifest(manifest)
-        self.folder.write_json(METRICS, metrics)
-        return manifest, metrics
+        self.folder.write_json(METRICS, run.metrics)
+        return run
 
     def _refuse_other_run(self, stored: Manifest, wanted: Manifest, begun_ids: set[str]) -> None:
         if changes := list(differences(stored.identity, wanted.identity)):
@@ -79,6 +81,25 @@ class HeldRun:
                 f"{f' and {len(changed) - 20} more' if changed[20:] else ''} changed since it was run. "
                 "Restore the data, or use another --out."
             )
+
+
+@contextlib.contextmanager
+def holding(runs: Sequence[PlannedRun], job_id: str, *, skip_failed: bool) -> Iterator[list[HeldRun]]:
+    """Every folder is checked before any is changed."""
+    with contextlib.ExitStack() as leases:
+        held = []
+        for run in runs:
+            folder = RunFolder(run.location)
+            try:
+                folder.refuse_foreign_files()
+                (lease := Lease(folder.store, job_id)).acquire()
+            except OSError as error:
+                raise InputError(
+                    f"{run.location}: cannot be used as a run folder ({error.strerror or error})"
+                ) from error
+            leases.callback(lease.release)
+            held.append(HeldRun(run, folder, lease, skip_failed=skip_failed))
+        yield held
 
 
 def pending_work(held: Sequence[HeldRun]) -> dict[EpisodeKey, Work]:

@@ -22,7 +22,7 @@ def run_identity(plan: RunPlan, prompts: Mapping[str, str], of_family: Mapping[s
         "constrain": plan.rules.is_constrained,
         "images": plan.images.model_dump(),
         "models": {
-            role: _model_identity(model)
+            role: model_identity(model)
             | {"sampling": plan.sampling_by_role[role].model_dump(mode="json", exclude_none=True)}
             for role, model in plan.models_by_role.items()
         },
@@ -43,7 +43,7 @@ def _shown(value: Any) -> str:
     return repr(value.get("name", value) if isinstance(value, dict) else value)
 
 
-def _model_identity(model: ModelSpec) -> dict[str, Any]:
+def model_identity(model: ModelSpec) -> dict[str, Any]:
     if isinstance(model, EndpointModel):
         return {"name": model.name, "engine": model.provider}
     adapter = model.adapter.weights_revision if model.adapter else None

@@ -21,6 +21,8 @@ class Coordination(Protocol):
 
     async def report(self, worker: int, report: WorkerReport) -> None: ...
 
+    async def claim(self, worker: int, key: EpisodeKey, request: str) -> TurnRow | None: ...
+
 
 class JobEndedError(Exception):
     """No further call may start."""
@@ -57,6 +59,10 @@ class CoordinatorLink:
             yield
         finally:
             self._next_report().released_slots += 1
+
+    async def claim(self, key: EpisodeKey, request: str) -> TurnRow | None:
+        """The turn of another episode that made this very request, or None if the call is ours to make."""
+        return await self._coordinator.claim(self._worker, key, request)
 
     def add_turn(self, key: EpisodeKey, turn: TurnRow) -> asyncio.Event:
         """The event is set when the turn is stored."""

@@ -18,11 +18,11 @@ def read_predictions(location: str, queries: QuerySet) -> tuple[list[Prediction]
     run = open_run(location)
     if (own := run.manifest.identity.get("benchmark", "ring questions")) != queries.benchmark:
         raise InputError(f"{location} is a run on {own}, and {queries.path} is {queries.benchmark}")
-    if not run.episodes:
+    if not run.rows:
         raise InputError(f"{location}: has no finished episode")
-    predictions = pair_predictions([prediction_record(row) for row in run.episodes], location, queries)
+    predictions = pair_predictions([prediction_record(row) for row in run.rows], location, queries)
     # Some files have no ids but their row numbers, which would also fit another file.
-    asked = {row["item_id"]: row["question"] for row in run.episodes}
+    asked = {row["item_id"]: row["question"] for row in run.rows}
     for query in (prediction.item.query for prediction in predictions):
         if query.text.strip() not in asked[query.item_id]:
             raise InputError(f"{location}: item {query.item_id} is another question in {queries.path}")

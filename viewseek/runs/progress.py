@@ -30,6 +30,7 @@ class ProgressDisplay:
         notes = [
             f"accuracy {100 * correct / graded:.1f}%" if graded else "",
             "" if progress.tokens is None else f"{progress.tokens:,} tokens",
+            "" if progress.cost_usd is None else f"${progress.cost_usd:,.2f}",
             f"{progress.failed} failed" if progress.failed else "",
             progress.note,
         ]

@@ -1,6 +1,8 @@
 """Hosting ring episodes on a worker."""
 
-from dataclasses import dataclass
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from cachetools import LRUCache
 
@@ -8,6 +10,7 @@ from viewseek.images.frames import FrameThread, SceneFrames
 from viewseek.ring.arms import find_arm
 from viewseek.runs.episode_calls import EpisodeCalls
 from viewseek.schemas.chat import Brief, ImageRef, Reading, Reply
+from viewseek.schemas.errors import RunStoppedError
 from viewseek.schemas.ring import RingOutcome, RingQuestion, RingRules
 from viewseek.schemas.settings import ImagePreparation
 from viewseek.schemas.work import Assignment, RunPlan
@@ -23,8 +26,12 @@ class RingHost:
     async def play(self, assignment: Assignment, plan: RunPlan, calls: EpisodeCalls) -> RingOutcome:
         question, rules = assignment.question, plan.rules
         assert isinstance(question, RingQuestion) and isinstance(rules, RingRules)
+        if (arm := find_arm(plan.arm)).follows:
+            if not assignment.handover:
+                raise RunStoppedError(f"its {arm.follows} episode was set aside")
+            question = replace(question, passive_views=assignment.handover)
         frames = self._frames.setdefault(question.scene_id, SceneFrames(self._thread))
-        return await find_arm(plan.arm).episode(question, rules, _Context(assignment, plan.images, frames, calls))
+        return await arm.episode(question, rules, _Context(assignment, plan.images, frames, calls))
 
 
 @dataclass(frozen=True)
@@ -41,6 +48,14 @@ class _Context:
         image = await self.frames.get(path, digests[path], self.preparation)
         self.calls.images[image.name] = image
         return ImageRef(image.name, f"view {number}")
+
+    async def video(self, numbers: Sequence[int]) -> ImageRef:
+        from viewseek.images.video import encode_video  # FFmpeg is slow to load
+
+        frames = [self.calls.images[(await self.view(number)).name] for number in numbers]
+        video = await asyncio.to_thread(encode_video, frames)
+        self.calls.images[video.name] = video
+        return ImageRef(video.name, f"video of views {', '.join(map(str, numbers))}")
 
     async def consult(self, role: str, brief: Brief) -> tuple[Reply, Reading]:
         return await self.calls.consult(role, brief)

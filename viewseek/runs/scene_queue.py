@@ -84,10 +84,11 @@ class SceneQueue:
     def has_followers(self, key: EpisodeKey) -> bool:
         return key in self._followers
 
-    def take_back(self, worker: int) -> None:
+    def take_back(self, worker: int) -> list[EpisodeKey]:
         keys = sorted(self._keys_by_worker.pop(worker, ()), key=lambda key: (key.run, key.item_id))
         self._waiting.extendleft(self._by_scene(keys))
         self._wake()
+        return keys
 
     def close(self) -> None:
         self._is_closed = True

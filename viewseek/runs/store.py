@@ -15,6 +15,11 @@ def is_uri(location: str) -> bool:
     return "://" in location
 
 
+def joined(location: str, name: str) -> str:
+    path, mark, query = location.partition("?") if is_uri(location) else (location, "", "")
+    return f"{path.rstrip('/')}/{name}{mark}{query}"
+
+
 class Store:
     """Needs no append, lock or rename of the filesystem. A reader sees a file whole or not at all."""
 

@@ -1,49 +1,61 @@
-"""Opening a run to read it."""
+"""Opening runs to read them."""
 
 import json
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+import logging
+from dataclasses import replace
+from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
+from viewseek.results.run import Run
+from viewseek.results.upstream import PREDICTIONS, read_upstream
 from viewseek.runs.folder import MANIFEST, METRICS, RunFolder
+from viewseek.runs.store import is_uri, joined
 from viewseek.schemas.errors import InputError
-from viewseek.schemas.manifest import Manifest
-from viewseek.schemas.tables import EpisodeRow
+
+_log = logging.getLogger(__name__)
+_DEEPEST = 3  # upstream keeps results/active/grpo/NAME
 
 
-@dataclass(frozen=True)
-class StoredRun:
-    """Its rows are those that its scores cover, in the data's order."""
-
-    folder: RunFolder
-    manifest: Manifest
-
-    @cached_property
-    def episodes(self) -> list[EpisodeRow]:
-        rows = {row["item_id"]: row for row in self.folder.episodes()}
-        return [rows[item_id] for item_id in self.manifest.selected if item_id in rows]
-
-    @cached_property
-    def turns(self) -> pa.Table:
-        turns = self.folder.turns()
-        selected = pa.array(self.manifest.selected, pa.string())
-        return turns.filter(pc.is_in(turns["item_id"], selected)).sort_by("call")
-
-    @cached_property
-    def metrics(self) -> dict[str, Any]:
-        try:
-            return dict(json.loads(self.folder.store.read(METRICS) or ""))
-        except (ValueError, TypeError) as error:
-            raise InputError(f"{self.folder.location}/{METRICS} is damaged; run the evaluation again") from error
-
-
-def open_run(location: str) -> StoredRun:
-    folder = RunFolder(location)
-    if (manifest := folder.read_manifest()) is None:
-        inside = [name for name in folder.store.folders() if folder.store.read(f"{name}/{MANIFEST}")]
-        advice = f"; name one of the runs in it ({', '.join(inside)})" if inside else ""
+def open_run(location: str) -> Run:
+    if (run := _own_run(RunFolder(location))) is None:
+        inside = [own.location for own in _runs_under(location, _DEEPEST)]
+        advice = f"; name one of the runs in it, such as {inside[0]}" if inside else ""
         raise InputError(f"{location}: is not a run's folder, as it has no {MANIFEST}{advice}")
-    return StoredRun(folder, manifest)
+    return run
+
+
+def open_runs(locations: list[str]) -> list[Run]:
+    """Each location is a run, or holds some."""
+    runs: dict[str, Run] = {}
+    for location in locations:
+        if not (found := _runs_under(location, _DEEPEST)):
+            raise InputError(f"{location}: holds no run")
+        runs |= {run.location.rstrip("/"): run for run in found}
+    return list(runs.values())
+
+
+def _runs_under(location: str, depth: int) -> list[Run]:
+    folder = RunFolder(location)
+    own = _own_run(folder)
+    inner = [name for name in folder.store.folders() if depth and not name.startswith(".")]
+    return [
+        *([own] if own else []),
+        *(run for name in inner for run in _runs_under(joined(location, name), 0 if own else depth - 1)),
+    ]
+
+
+def _own_run(folder: RunFolder) -> Run | None:
+    if (manifest := folder.read_manifest()) is None:
+        is_upstreams = not is_uri(folder.location) and Path(folder.location, PREDICTIONS).is_file()
+        return read_upstream(Path(folder.location)) if is_upstreams else None
+    try:
+        metrics = dict(json.loads(folder.store.read(METRICS) or ""))
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{folder.location}/{METRICS} is damaged; run the evaluation again") from error
+    run = Run.covering(folder.location, manifest, folder.episodes(manifest.family), folder.turns())
+    if run.episodes.num_rows != metrics["total_samples"]:
+        _log.warning(
+            "%s is running, or was killed; its scores are of its first %d episodes",
+            run.location,
+            metrics["total_samples"],
+        )
+    return replace(run, metrics=metrics)

@@ -57,7 +57,9 @@ def score_answers(queries: QuerySet, predictions: Sequence[Prediction], protocol
     if unearned := sum(own.get("em_r", False) and not text.strip() for text, own in zip(texts, hits, strict=True)):
         scores.notes.append(f"{unearned} answers are empty once cleaned, and this protocol gives them EM-R")
     if queries.benchmark == "scanqa":
-        captions = caption_scores(texts, references, uses_ptb=protocol.uses_ptb)
+        scenes = [prediction.item.query.scene_id for prediction in predictions]
+        captions = caption_scores(texts, references, scenes, uses_ptb=protocol.uses_ptb)
+        scores.ci95 = captions.ci95
         scores.overall |= captions.overall
         scores.notes += captions.notes
     return scores
@@ -70,7 +72,10 @@ def score_conversations(queries: QuerySet, predictions: Sequence[Prediction], pr
     _references(queries, predictions)
     texts = {key: text or "" for key, text in zip(keys, _texts(predictions), strict=True)}
     scores = caption_scores(
-        list(texts.values()), [last_references[key] for key in texts], uses_ptb=protocol_name == "ptb"
+        list(texts.values()),
+        [last_references[key] for key in texts],
+        [scene for scene, _ in texts],
+        uses_ptb=protocol_name == "ptb",
     )
     if repeats := len(predictions) - len(texts):
         scores.notes.append(

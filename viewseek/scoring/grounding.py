@@ -64,6 +64,7 @@ def score_nr3d(predictions: Sequence[Prediction], protocol: str, truth: TrueObje
         scores = _score_boxes(predictions, splits, truth, ids_are_true_objects=True)
         for own in (scores.overall, *scores.splits.values()):
             own["accuracy"] = own["acc25"]
+        scores.hits["accuracy"] = scores.hits["acc25"]
     else:
         choices = [prediction.read(_CHOICE_FIELDS, _choice) for prediction in predictions]
         pairs = zip(choices, predictions, strict=True)

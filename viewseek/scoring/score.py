@@ -8,10 +8,11 @@ from viewseek.schemas.queries import Benchmark, QuerySet
 from viewseek.scoring.answers import ANSWER_PROTOCOLS, CONVERSATION_PROTOCOLS, score_answers, score_conversations
 from viewseek.scoring.grounding import NR3D_PROTOCOLS, score_nr3d, score_scanrefer
 from viewseek.scoring.predictions import Prediction
-from viewseek.scoring.result import score_table
+from viewseek.scoring.result import as_percentages, score_table
 from viewseek.scoring.situations import score_situations
 from viewseek.scoring.true_objects import TrueObjects
 from viewseek.scoring.unique import UNIQUE_RULES
+from viewseek.statistics.clustered import proportion_interval
 
 # The default first.
 _PROTOCOLS: dict[Benchmark, tuple[str, ...]] = {
@@ -62,8 +63,10 @@ def score_predictions(
         scores.notes.insert(
             0, f"{absent} of {len(queries.items)} questions have no prediction and are not scored{caveat}"
         )
+    scenes = [prediction.item.query.scene_id for prediction in predictions]
+    ci95 = {name: as_percentages(proportion_interval(own, scenes)) for name, own in scores.hits.items()} | scores.ci95
     described = {"benchmark": benchmark, "protocol": protocol, "absent": absent}
-    return described | scores.overall | {"splits": scores.splits, "notes": scores.notes}
+    return described | scores.overall | {"ci95": ci95, "splits": scores.splits, "notes": scores.notes}
 
 
 def format_scores(result: dict[str, Any]) -> str:

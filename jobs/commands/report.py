@@ -1,0 +1,31 @@
+"""Write one HTML report on runs, ours or SATE-Bench's own result folders."""
+
+import argparse
+from pathlib import Path
+
+from viewseek.jobs.commands import EXIT_COMPLETE
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("runs", nargs="+", metavar="RUN", help="a run's folder, or a folder of them")
+    add("--out", type=Path, metavar="FILE", help="default: report.html in the one RUN, or else here")
+    add("--images", type=int, default=1000, metavar="N", help="about how many pictures it carries (default: 1000)")
+    add("--allow-pickle", action="store_true", help="open a 3D run's .npz proposals, which can run any code")
+
+
+def run(options: argparse.Namespace) -> int:
+    from viewseek.report.page import Reporter
+    from viewseek.runs.folder import REPORT
+    from viewseek.runs.store import joined
+    from viewseek.runs.stored import open_runs
+    from viewseek.scenes.files import reading
+
+    runs = open_runs(options.runs)
+    folder, name = options.runs[0] if len(options.runs) == 1 else ".", REPORT
+    if out := options.out:
+        folder, name = (str(out), REPORT) if out.is_dir() else (str(out.parent), out.name)
+    with reading(joined(folder, name), "a file that can be written"):
+        Reporter(options.images, options.allow_pickle).write(runs, folder, name)
+    print(joined(folder, name))
+    return EXIT_COMPLETE

@@ -1,0 +1,22 @@
+# The 3D paper's sweeps, each varying one thing from its main setting. The thresholds and view counts are ours.
+#   viewseek eval nr3d_250.csv --scenes scans --config studies/agents-sweeps.yaml --out runs/sweeps
+# The open models are loaded together, on eleven H100s.
+models_file: ../cluster/models/h100.yaml
+planner: Qwen/Qwen2.5-VL-72B-Instruct
+perceiver: openai/gpt-4o-2024-08-06
+models:
+  - {}
+  - {label: threshold 0.4, agents: {match_threshold: 0.4}}
+  - {label: threshold 0.6, agents: {match_threshold: 0.6}}
+  - {label: threshold 1.0, agents: {match_threshold: 1.0}}
+  - {label: 4 views, agents: {views: 4}}
+  - {label: 12 views, agents: {views: 12}}
+  - {label: 3 perceivers, agents: {perceivers: 3}}
+  - {planner: Qwen/Qwen2.5-VL-7B-Instruct}
+  - {planner: Qwen/Qwen2.5-VL-32B-Instruct}
+  - {planner: Qwen/Qwen2-VL-72B-Instruct}
+  - {planner: openai/gpt-4o-2024-08-06}
+  - {perceiver: Qwen/Qwen2.5-VL-7B-Instruct}
+  - {perceiver: Qwen/Qwen2.5-VL-32B-Instruct}
+  - {perceiver: Qwen/Qwen2.5-VL-72B-Instruct}
+  - {perceiver: Qwen/Qwen2-VL-72B-Instruct}

@@ -1,0 +1,1 @@
+"""The human baseline: a person plays Active episodes in a browser."""

@@ -1,0 +1,51 @@
+"""Drawing again what the agents of a 3D run were shown."""
+
+import asyncio
+import io
+from typing import Any
+
+from PIL import Image
+
+from viewseek.collaboration.pictures import shown_again
+from viewseek.collaboration.stage import Stage
+from viewseek.report.gallery import Gallery
+from viewseek.results.run import Run
+from viewseek.runs.staging import Restaging
+from viewseek.schemas.collaboration import read_trace
+from viewseek.schemas.errors import InputError
+from viewseek.schemas.tables import EpisodeRow
+
+_PLAN_SIZE = (800, 800)
+
+
+class ScanPictures:
+    def __init__(self, run: Run, gallery: Gallery, *, allow_pickle: bool) -> None:
+        self._gallery, self._restaging = gallery, Restaging(run.manifest, allow_pickle=allow_pickle)
+        self._stage: Stage | None = None
+        self._plans: dict[str, dict[str, Any]] = {}
+        self.fault = ""
+
+    def of(self, row: EpisodeRow) -> dict[str, Any]:
+        """The scene's plan, and each shot's number in the gallery by its image's name."""
+        if self._gallery.room > 0 and not self.fault:
+            try:
+                return asyncio.run(self._drawn(row))
+            except InputError as error:
+                self.fault = str(error)
+        return {"plan": self._plans.get(row["scene_id"]), "shots": {}}
+
+    async def _drawn(self, row: EpisodeRow) -> dict[str, Any]:
+        agents, images = self._restaging.agents, self._restaging.images
+        if self._stage is None or self._stage.scene.id != row["scene_id"]:
+            self._stage = self._restaging.stage(row)
+        picture = await self._stage.map_picture(agents.map_px)
+        plan = self._gallery.add(
+            (self._stage.scene.geometry.name, agents.map_px), lambda: picture.marked(()), _PLAN_SIZE
+        )
+        self._plans[row["scene_id"]] = {"image": plan, "bounds": picture.bounds}
+        shots = {}
+        for own in read_trace(row["trace"]).rounds:
+            redrawn = await shown_again(self._stage, own.shots, own.candidate_ids, agents, images)
+            for shot, image in zip(own.shots, redrawn, strict=True):
+                shots[shot.image] = self._gallery.add(shot.image, lambda: Image.open(io.BytesIO(image.data)))  # noqa: B023
+        return {"plan": self._plans[row["scene_id"]], "shots": shots}

@@ -1,0 +1,42 @@
+"""All that is said of a ring run: upstream's metrics, their intervals and the diagnosis."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from viewseek.ring.diagnosis import diagnose
+from viewseek.ring.metrics import STEP_PENALTY, reward, ring_metrics
+from viewseek.schemas.tables import EpisodeRow
+from viewseek.statistics.clustered import Interval, mean_interval, proportion_interval, within
+
+PENALTIES = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5)
+
+
+def ring_figures(episodes: Sequence[EpisodeRow], *, can_move: bool, penalty: float = STEP_PENALTY) -> dict[str, Any]:
+    figures = ring_metrics(episodes, can_move=can_move, penalty=penalty)
+    figures["ci95"] = _intervals(episodes, can_move, penalty)
+    if can_move:
+        swept = {str(own): ring_metrics(episodes, can_move=True, penalty=own) for own in PENALTIES}
+        figures["reward_by_penalty"] = {own: metrics["avg_reward"] for own, metrics in swept.items()}
+    return figures | diagnose(episodes, can_move=can_move)
+
+
+def diagnosis_notes(metrics: Mapping[str, Any]) -> Iterator[str]:
+    classes, evidence = metrics.get("error_classes", {}), metrics.get("evidence")
+    if counts := [f"{n} {name.replace('_', ' ')}" for name, n in classes.items() if n]:
+        fault = f"; mostly it {metrics['main_fault']}" if metrics["main_fault"] else ""
+        yield f"errors: {', '.join(counts)}{fault}"
+        if evidence and evidence["is_estimate"]:
+            yield f"evidence is an estimate from one sufficient set of views, known for {evidence['known_share']:.0%}"
+    if calibration := metrics["calibration"]:
+        yield f"{calibration['n']} answers state a confidence; it is {calibration['expected_error']:.1%} off on average"
+
+
+def _intervals(episodes: Sequence[EpisodeRow], can_move: bool, penalty: float) -> dict[str, Interval]:
+    scenes, tasks = [row["scene_id"] for row in episodes], [row["task"] for row in episodes]
+    intervals = {"accuracy": proportion_interval([row["correct"] for row in episodes], scenes)}
+    if can_move:
+        rewards = [reward(row["correct"], row["steps"], penalty) for row in episodes]
+        intervals["avg_steps"] = within(mean_interval([row["steps"] for row in episodes], scenes), 1)
+        intervals["avg_reward"] = within(mean_interval(rewards, scenes, tasks), 0, 1)
+        intervals["active_rate"] = within(mean_interval([row["moves"] > 0 for row in episodes], scenes, tasks), 0, 1)
+    return intervals
