@@ -4,6 +4,7 @@ An agent turns a brief into a request, calls its own model and reads the reply. 
 episode, so an agent that is lost takes nothing with it but its calls in flight.
 """
 
+import asyncio
 import itertools
 import math
 from collections.abc import Mapping, Sequence
@@ -19,6 +20,7 @@ from viewseek.schemas.chat import EncodedImage
 from viewseek.schemas.collaboration import PERCEIVER, PLANNER, AgentRules
 from viewseek.schemas.errors import last_line
 from viewseek.schemas.work import Deployed, JobPlan
+from viewseek.serving.nodes import room_for_workers
 
 _CALLS_PER_AGENT, _MOST_AGENTS = 32, 8
 
@@ -49,8 +51,12 @@ class AgentPool:
         self._actors = itertools.cycle(actors)
 
     async def respond(self, call: Call, images: Mapping[str, EncodedImage]) -> Exchange:
+        pending = next(self._actors).respond.remote(call, images)
         try:
-            answer: Exchange | CallError = await next(self._actors).respond.remote(call, images)
+            answer: Exchange | CallError = await pending
+        except asyncio.CancelledError:
+            ray.cancel(pending)
+            raise
         except RayActorError as error:
             raise OutageError(f"an agent was lost: {last_line(error)}") from None
         if isinstance(answer, CallError):
@@ -64,7 +70,7 @@ def start_agents(job: JobPlan, deployed: Deployed) -> dict[str, list[Any]]:
         return {}
 
     def pool(agent: type[_Agent], count: int) -> list[Any]:
-        actor_class: Any = ray.remote(num_cpus=0, max_restarts=-1)(agent)
+        actor_class: Any = ray.remote(num_cpus=0, max_restarts=-1, **room_for_workers()[1])(agent)
         return [actor_class.remote(job, deployed) for _ in range(min(count, _MOST_AGENTS))]
 
     for_load = math.ceil(job.concurrency / _CALLS_PER_AGENT)

@@ -3,13 +3,18 @@
 from dataclasses import dataclass
 from typing import Any
 
+import ray
+
 from viewseek.actors.agents import AgentPool
 from viewseek.actors.connections import connect
 from viewseek.runs.responder import ModelResponder, Responder
 from viewseek.runs.scene_runner import run_scenes
+from viewseek.schemas.collaboration import ScanSource
 from viewseek.schemas.ring import EXPLORER, JUDGE
+from viewseek.schemas.scene import Scene, StoredImage
 from viewseek.schemas.tables import TurnRow
 from viewseek.schemas.work import Assignment, Deployed, EpisodeKey, JobPlan, WorkerReport
+from viewseek.serving.head_files import raised
 
 
 @dataclass(frozen=True)
@@ -38,9 +43,26 @@ class _RemoteCoordinator:
         return turn
 
 
+class _RemoteHead:
+    def __init__(self, coordinator: Any) -> None:
+        self._coordinator, self._actor = coordinator, None
+
+    async def read(self, image: StoredImage) -> bytes:
+        return bytes(raised(await (await self._files()).read.remote(image)))
+
+    async def scene(self, source: ScanSource) -> Scene:
+        scene: Scene = raised(await (await self._files()).scene.remote(source))
+        return scene
+
+    async def _files(self) -> Any:
+        self._actor = self._actor or await self._coordinator.head_files.remote()
+        return self._actor
+
+
 class EpisodeWorker:
-    async def ready(self) -> None:
-        """Returns once the actor is up, after a start or a restart."""
+    async def ready(self) -> str:
+        """Returns its node's id once the actor is up, after a start or a restart."""
+        return str(ray.get_runtime_context().get_node_id())
 
     async def work(self, coordinator: Any, worker: int, job: JobPlan, peers: Peers) -> None:
         own = ModelResponder(lambda index: connect(job, peers.deployed, index))
@@ -52,6 +74,8 @@ class EpisodeWorker:
             renderer = RendererClient(peers.deployed.renderer)
         try:
             responders: dict[str, Responder] = {EXPLORER: own, JUDGE: own, **pools}
-            await run_scenes(_RemoteCoordinator(coordinator), worker, job, responders, renderer)
+            await run_scenes(
+                _RemoteCoordinator(coordinator), worker, job, responders, renderer, _RemoteHead(coordinator)
+            )
         finally:
             await own.close()

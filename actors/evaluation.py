@@ -10,6 +10,8 @@ from viewseek.actors.session import RaySession
 from viewseek.models.resolve import refuse_missing_key
 from viewseek.planning.estimate import describe_estimate
 from viewseek.planning.job import plan_job
+from viewseek.planning.locations import is_submitted_job
+from viewseek.planning.models import Cluster
 from viewseek.report.after_job import write_reports
 from viewseek.results.run import Run
 from viewseek.runs.held_run import HeldRun, holding, pending_work
@@ -34,9 +36,11 @@ def evaluate(settings: EvalSettings, queries: QuerySet | None = None) -> Evaluat
     """`queries` take the place of the settings' data."""
     job_id = uuid.uuid4().hex[:12]
     with contextlib.closing(RaySession()) as session:
-        job = plan_job(settings, session.has_gpu, queries)
+        job = plan_job(settings, Cluster(session.has_gpu, session.gpu_nodes), queries)
         for model in job.plan.models:
             refuse_missing_key(model)
+        if is_submitted_job():
+            _log.info("Results go to %s", ", ".join(run.location for run in job.runs))
         with holding(job.runs, job_id, skip_failed=settings.skip_failed) as held:
             try:
                 for run in (run for run in held if run.pending):
@@ -55,7 +59,7 @@ def evaluate(settings: EvalSettings, queries: QuerySet | None = None) -> Evaluat
 
 def estimate(settings: EvalSettings) -> str:
     with contextlib.closing(RaySession()) as session:
-        return describe_estimate(plan_job(settings, session.has_gpu))
+        return describe_estimate(plan_job(settings, Cluster(session.has_gpu)))
 
 
 def _run_pending(job: PlannedJob, held: Sequence[HeldRun], job_id: str, session: RaySession) -> JobEnding:

@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import logging
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,18 +12,18 @@ from cachetools.func import ttl_cache
 from ray.exceptions import RayError
 
 from viewseek.actors.agents import start_agents
-from viewseek.actors.coordinator import start_coordinator, start_workers
+from viewseek.actors.coordinator import start_coordinator
 from viewseek.actors.episode_worker import Peers
 from viewseek.actors.session import RaySession
+from viewseek.actors.worker_pool import start_worker_here
 from viewseek.runs.dispatcher import LOADING_NOTE
 from viewseek.runs.planned import PlannedJob
+from viewseek.runs.store import storage_credentials
 from viewseek.schemas.errors import InputError, last_line
 from viewseek.schemas.models import ServedModel
 from viewseek.schemas.work import Deployed, EpisodeKey, JobEnding, JobPlan, Progress, Stop, Work
 
 _log = logging.getLogger(__name__)
-_CALLS_PER_WORKER = 8
-_MAX_WORKERS = 32
 _PROGRESS_INTERVAL_S = 0.25
 
 
@@ -35,14 +34,9 @@ def run_episodes(
     session: RaySession,
     show: Callable[[Progress], None],
 ) -> JobEnding:
-    scene_count = len({own.item.question.scene_id for own in work.values()})
-    worker_count = max(
-        1, min(scene_count, session.cpu_count(), math.ceil(job.plan.concurrency / _CALLS_PER_WORKER), _MAX_WORKERS)
-    )
     with contextlib.ExitStack() as cleanup:
-        coordinator, workers = start_coordinator(), start_workers(worker_count)
-        for actor in (coordinator, *workers):
-            cleanup.callback(ray.kill, actor)
+        cleanup.callback(ray.kill, coordinator := start_coordinator())
+        cleanup.callback(ray.kill, worker := start_worker_here())  # it starts up while the coordinator does
         try:
             deployed = _deploy(job.plan, job_id, session, cleanup)
             agents = start_agents(job.plan, deployed)
@@ -50,8 +44,12 @@ def run_episodes(
                 cleanup.callback(ray.kill, actor)
             handles = [handle for handle in deployed.models if handle is not None]
             show = _noting_reloads(show, handles) if handles else show
-            ray.get(coordinator.open.remote(job.plan, [run.location for run in job.runs], work, job_id))
-            return _follow(coordinator, coordinator.run.remote(workers, Peers(deployed, agents)), show)
+            ray.get(
+                coordinator.open.remote(
+                    job.plan, [run.location for run in job.runs], work, job_id, storage_credentials()
+                )
+            )
+            return _follow(coordinator, coordinator.run.remote(worker, Peers(deployed, agents)), show)
         except RayError as error:
             return JobEnding(Stop(f"Ray failed: {last_line(error)}"), {})
 

@@ -14,16 +14,14 @@ from typing import Any, NoReturn
 
 from viewseek.actors.session import RaySession
 from viewseek.models.models_file import served_names
-from viewseek.models.resolve import ModelResolver
 from viewseek.schemas.errors import InputError
 from viewseek.schemas.models import ServedModel
-from viewseek.schemas.settings import EngineSettings, ServiceSettings
+from viewseek.schemas.settings import ServiceSettings
 from viewseek.serving.gateway.server import listening
 from viewseek.serving.gateway.state import Service
 from viewseek.serving.gateway.teams import Teams
 
 _log = logging.getLogger(__name__)
-_MAX_IMAGES = 16
 _WATCH_S = 1.0
 
 
@@ -37,10 +35,11 @@ def run_service(settings: ServiceSettings, names: Sequence[str], announce: Calla
     with contextlib.closing(RaySession()) as session, contextlib.ExitStack() as deployed, listening(service) as url:
         deployed.callback(service.teams.save_usage)
         _log.info("Listening at %s", url)
-        resolver = ModelResolver(session.has_gpu, settings.models, _MAX_IMAGES)
-        models = [resolver.served(name, EngineSettings()) for name in dict.fromkeys(names or listed or [""])]
-        service.model_names = [model.name for model in models]
         session.start()
+        from viewseek.serving.deploy import service_models
+
+        models = service_models(settings, names)
+        service.model_names = [model.name for model in models]
         watch = _deploy(service, models, session, deployed)
         watch()
         announce(url)
@@ -65,7 +64,10 @@ def _deploy(
     settings, job_id = service.settings, uuid.uuid4().hex[:12]
     app_names = {model.name: f"{service_prefix(model)}{job_id}" for model in models}
     distinct = {app_names[model.name]: model for model in models}
-    applications, labels = model_applications(distinct), {name: model.source for name, model in distinct.items()}
+    applications, labels = (
+        model_applications(distinct, may_fetch_folders=not session.is_private),
+        {name: model.source for name, model in distinct.items()},
+    )
     renderer_name = f"viewseek-renderer-{job_id}"
     if settings.renderer:
         applications[renderer_name] = renderer_for(settings.renderer, list(distinct.values()))

@@ -9,9 +9,13 @@ import tempfile
 import threading
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from viewseek.actors.reaper import reaped
 from viewseek.schemas.errors import RunStoppedError
+
+if TYPE_CHECKING:
+    from viewseek.models.capacity import GpuNodes
 
 # One for the process, since Ray keeps the first token that it reads.
 _PRIVATE_TOKEN = secrets.token_hex(32)
@@ -57,12 +61,15 @@ class RaySession:
             self._cleanup.enter_context(_private_ray() if self.is_private else _joined_ray(address))
         self._is_started = True
 
-    def has_gpu(self) -> bool:
-        """Also one that the autoscaler has yet to add."""
+    def gpu_nodes(self) -> list["GpuNodes"]:
+        """Also those that the autoscaler has yet to add."""
         self.start()
-        from viewseek.serving.gpu_nodes import gpu_nodes
+        from viewseek.serving.nodes import gpu_nodes
 
-        return bool(gpu_nodes())
+        return gpu_nodes()
+
+    def has_gpu(self) -> bool:
+        return bool(self.gpu_nodes())
 
     def cpu_count(self) -> int:
         self.start()

@@ -4,9 +4,11 @@ import argparse
 import importlib
 import io
 import logging
+import os
 import signal
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NoReturn
 
 import viewseek
@@ -46,6 +48,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stop_signal in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop_signal, signal.default_int_handler)
     try:
+        _load_keys()
         return int(options.run(options))
     except InputError as error:
         print(f"viewseek: {error}", file=sys.stderr)
@@ -53,3 +56,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (RunStoppedError, KeyboardInterrupt) as error:
         print(f"viewseek: {str(error) or 'interrupted'}. Run the same command to go on.", file=sys.stderr)
         return EXIT_INCOMPLETE
+
+
+def _load_keys() -> None:
+    """A file keeps a submitted job's keys out of its runtime environment, which Ray's dashboard shows."""
+    path = Path(os.environ.get("VIEWSEEK_KEYS_FILE") or "~/.config/viewseek/keys.env").expanduser()
+    if os.access(path, os.F_OK):
+        from dotenv import load_dotenv
+
+        try:
+            load_dotenv(path, interpolate=False, encoding="utf-8-sig")
+        except (OSError, ValueError) as error:
+            raise InputError(f"{path} cannot be read as lines of NAME=VALUE ({type(error).__name__})") from error

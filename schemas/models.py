@@ -7,6 +7,7 @@ from pydantic import SecretStr
 
 from viewseek.schemas.settings import EngineSettings
 
+FOLDER_REVISION_PREFIX = "sha256:"
 PERSON = "person"  # the provider of someone who plays in a browser
 
 
@@ -40,10 +41,15 @@ class ServedModel:
     engine: EngineSettings
     adapter: Adapter | None = None  # the one that this name selects
     loaded_adapters: tuple[Adapter, ...] = ()  # all that its replicas hold
+    hub_token: SecretStr | None = None
 
     @property
     def gpus_per_replica(self) -> int:
-        return self.engine.tensor_parallel if self.engine.device == "cuda" else 0
+        return self.engine.tensor_parallel if self.engine.device == "cuda" or self.engine.accelerator else 0
+
+    @property
+    def is_folder(self) -> bool:
+        return self.weights_revision.startswith(FOLDER_REVISION_PREFIX)
 
     @property
     def reply_identity(self) -> dict[str, Any]:

@@ -61,6 +61,14 @@ class StoredImage:
     offset: int = 0
     length: int | None = None
     codec: Literal["file", "raw", "zlib"] = "file"
+    content: bytes | None = None  # where the file is on another machine
+
+    def read(self) -> bytes:
+        if self.content is not None:
+            return self.content
+        with self.path.open("rb") as file:
+            file.seek(self.offset)
+            return file.read(self.length)
 
 
 @dataclass(frozen=True, eq=False)

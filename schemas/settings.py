@@ -79,6 +79,8 @@ class CallLimits(Settings):
     retries: Annotated[int, Field(ge=0)] = 7
     rate_limit_wait_s: PositiveFloat = 300
     load_wait_s: PositiveFloat = 3600
+    straggler_s: PositiveFloat | None = 30
+    worker_silence_s: PositiveFloat = 30
     max_images: PositiveInt | None = None
 
 

@@ -14,6 +14,7 @@ from ray.exceptions import RayError
 from ray.serve.schema import LoggingConfig
 
 from viewseek.schemas.errors import InputError, RunStoppedError, last_line
+from viewseek.serving.nodes import on_this_node
 
 _log = logging.getLogger(__name__)
 QUIET = LoggingConfig(log_level="WARNING", enable_access_log=False)
@@ -56,9 +57,8 @@ def running(applications: Mapping[str, Any], *, is_cluster_shared: bool) -> Iter
     serve.start(proxy_location="Disabled", logging_config=QUIET)
     with contextlib.ExitStack() as cleanup:
         if is_cluster_shared:  # a private Ray goes as a whole
-            here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
-            lifeline: Any = ray.remote(num_cpus=0, label_selector=here)(_Lifeline).remote()
-            janitor_class: Any = ray.remote(num_cpus=0, label_selector=here)(_Janitor)
+            lifeline: Any = ray.remote(num_cpus=0, **on_this_node())(_Lifeline).remote()
+            janitor_class: Any = ray.remote(num_cpus=0, **on_this_node())(_Janitor)
             janitor = janitor_class.options(lifetime="detached").remote()
             ray.get(janitor.watch.remote(lifeline, list(applications)))
             cleanup.callback(ray.kill, janitor)
@@ -89,7 +89,7 @@ def wait_until_ready(labels_by_name: Mapping[str, str], longest_s: float) -> Non
             raise RunStoppedError(f"{waiting} did not load within {longest_s:g} s; are its GPUs taken by another job?")
         if now - last_news > _NEWS_S:
             last_news = now
-            _log.info("Still waiting for %s to load (%.0f s)", waiting, now - started)
+            _log.info("Still waiting for %s to get a node and load (%.0f s)", waiting, now - started)
         time.sleep(_POLL_S)
 
 

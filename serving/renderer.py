@@ -12,6 +12,7 @@ from ray import serve
 from ray.exceptions import RayError
 from ray.serve.exceptions import RayServeException
 
+from viewseek.models.capacity import GpuNodes
 from viewseek.models.failures import OutageError
 from viewseek.rendering.birds_eye import birds_eye_camera
 from viewseek.rendering.renderer import Renderer, best_backend
@@ -20,6 +21,7 @@ from viewseek.schemas.errors import InputError, last_line
 from viewseek.schemas.scene import Geometry, View
 from viewseek.schemas.settings import RendererSettings
 from viewseek.serving.applications import QUIET
+from viewseek.serving.replica_options import accelerator_resources
 
 
 @dataclass(frozen=True)
@@ -54,15 +56,18 @@ class RendererReplica:
         return renderer.render(name, cameras) if renderer.has(name) else None
 
 
-def renderer_application(settings: RendererSettings, *, has_gpu: bool) -> Any:
+def renderer_application(settings: RendererSettings, gpus: GpuNodes | None = None) -> Any:
+    """With no `gpus` it renders on CPUs."""
     router = {
         "request_router_class": "ray.serve.experimental.consistent_hash_router.ConsistentHashRouter",
         "request_router_kwargs": {"num_fallback_replicas": 1},
     }
+    on_gpu = {"num_gpus": settings.gpu_fraction, "resources": accelerator_resources(gpus.accelerator if gpus else None)}
     deployment: Any = serve.deployment(
         name="renderer",
         num_replicas=settings.replicas,
-        ray_actor_options={"num_cpus": 0, "num_gpus": settings.gpu_fraction if has_gpu else 0},
+        ray_actor_options={"num_cpus": 0} | (on_gpu if gpus and settings.gpu_fraction else {}),
+        health_check_period_s=2,
         request_router_config=router,
         max_ongoing_requests=16,
         graceful_shutdown_wait_loop_s=0.1,

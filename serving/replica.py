@@ -1,14 +1,18 @@
 """What every model replica does around its engine: keep images by name, and answer whole or in pieces."""
 
 import asyncio
+import os
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from cachetools import LRUCache
 from ray import serve
 
 from viewseek.schemas.chat import ChatRequest, EncodedImage, Reply
+from viewseek.schemas.models import ServedModel
+from viewseek.serving.head_files import with_local_weights
 
 _IMAGE_FILE_CACHE_BYTES = 512 << 20
 OnText = Callable[[str], None]
@@ -25,6 +29,13 @@ class Rejection:
 
 
 Answer = Reply | MissingImages | Rejection
+
+
+async def prepared_node(model: ServedModel, head_files: Any | None) -> ServedModel:
+    """Brings to the replica's node the token and the folders that only the job's node has."""
+    if model.hub_token:  # an argument, since a runtime environment shows in Ray's dashboard
+        os.environ["HF_TOKEN"] = model.hub_token.get_secret_value()
+    return await with_local_weights(model, head_files)
 
 
 class Replica(ABC):

@@ -21,7 +21,7 @@ def replica_options(engine: EngineSettings) -> dict[str, Any]:
         },
         "max_ongoing_requests": max(128, 2 * batch),  # the router balances; this only bounds a replica's queue
         "request_router_config": {"request_router_class": "viewseek.serving.router.HistoryRouter"},
-        "max_constructor_retry_count": 1,  # a model that failed to load will fail again, minutes later
+        "max_constructor_retry_count": 2,  # once more for a lost node; a model that cannot load never will
         "health_check_period_s": 2,
         "health_check_timeout_s": 120,
         "graceful_shutdown_wait_loop_s": 0.1,
@@ -29,6 +29,6 @@ def replica_options(engine: EngineSettings) -> dict[str, Any]:
     }
 
 
-def accelerator_resources(engine: EngineSettings) -> dict[str, float]:
+def accelerator_resources(accelerator: str | None) -> dict[str, float]:
     """Ray's own `accelerator_type` options refuse names such as GeForce-RTX-3090; its resource takes any."""
-    return {f"accelerator_type:{engine.accelerator}": 0.001} if engine.accelerator else {}
+    return {f"accelerator_type:{accelerator}": 0.001} if accelerator else {}

@@ -11,19 +11,19 @@ from ray import serve
 from viewseek.images.decode import UnreadableImageError
 from viewseek.schemas.chat import ChatRequest, EncodedImage, Reply
 from viewseek.schemas.models import ServedModel
-from viewseek.serving.replica import OnText, Replica
+from viewseek.serving.replica import OnText, Replica, prepared_node
 from viewseek.serving.replica_options import accelerator_resources, replica_options
 
 
 class TransformersReplica(Replica):
-    def __init__(self, model: ServedModel) -> None:
+    async def __init__(self, model: ServedModel, head_files: Any | None) -> None:  # type: ignore[misc]
         import torch
 
         from viewseek.models.local.engine import TransformersEngine
 
         super().__init__()
         torch.set_num_threads(psutil.cpu_count(logical=False) or 1)  # Ray would allow it one
-        self._engine = TransformersEngine(model)
+        self._engine = TransformersEngine(await prepared_node(model, head_files))
 
     async def check_health(self) -> None:
         if not self._engine.is_alive:
@@ -40,9 +40,13 @@ class TransformersReplica(Replica):
             raise ValueError(f"the model cannot take these messages: {error}") from error
 
 
-def transformers_application(model: ServedModel) -> Any:
-    resources = {"num_cpus": 0, "num_gpus": model.gpus_per_replica, "resources": accelerator_resources(model.engine)}
+def transformers_application(model: ServedModel, head_files: Any | None) -> Any:
+    resources = {
+        "num_cpus": 0,
+        "num_gpus": model.gpus_per_replica,
+        "resources": accelerator_resources(model.engine.accelerator),
+    }
     deployment: Any = serve.deployment(ray_actor_options=resources, **replica_options(model.engine))(
         TransformersReplica
     )
-    return deployment.bind(model)
+    return deployment.bind(model, head_files)

@@ -15,13 +15,14 @@ from viewseek.models.vllm_arguments import BASE_MODEL_ID, engine_arguments, requ
 from viewseek.models.wire import parse_completion
 from viewseek.schemas.chat import ChatRequest, EncodedImage, Reply
 from viewseek.schemas.models import ServedModel
-from viewseek.serving.replica import OnText, Replica
+from viewseek.serving.replica import OnText, Replica, prepared_node
 from viewseek.serving.replica_options import accelerator_resources, replica_options
 
 
 class VllmReplica(LLMServer, Replica):
-    async def __init__(self, llm_config: LLMConfig, model: ServedModel) -> None:  # type: ignore[misc]
-        await LLMServer.__init__(self, llm_config)
+    async def __init__(self, llm_config: LLMConfig, model: ServedModel, head_files: Any | None) -> None:  # type: ignore[misc]
+        source, model = model.source, await prepared_node(model, head_files)
+        await LLMServer.__init__(self, llm_config if model.source == source else llm_config_for(model))
         Replica.__init__(self)
         self._names_in_vllm: LRUCache[str, bool] = LRUCache(100_000)
         self._caches_images = model.engine.image_cache_bytes > 0
@@ -92,9 +93,9 @@ def _with_chunk(whole: dict[str, Any], chunk: dict[str, Any], on_text: OnText) -
     return whole
 
 
-def llm_config(model: ServedModel) -> LLMConfig:
+def llm_config_for(model: ServedModel) -> LLMConfig:
     is_on_gpu = model.engine.device == "cuda"
-    bundle = {"GPU": 1, **accelerator_resources(model.engine)} if is_on_gpu else {"CPU": 0.01}
+    bundle = {"GPU": 1, **accelerator_resources(model.engine.accelerator)} if is_on_gpu else {"CPU": 0.01}
     return LLMConfig.model_validate(
         {
             "model_loading_config": {"model_id": BASE_MODEL_ID, "model_source": model.source},
@@ -108,5 +109,7 @@ def llm_config(model: ServedModel) -> LLMConfig:
     )
 
 
-def vllm_application(model: ServedModel) -> Any:
-    return build_llm_deployment(llm_config(model), deployment_cls=VllmReplica, bind_kwargs={"model": model})
+def vllm_application(model: ServedModel, head_files: Any | None) -> Any:
+    return build_llm_deployment(
+        llm_config_for(model), deployment_cls=VllmReplica, bind_kwargs={"model": model, "head_files": head_files}
+    )

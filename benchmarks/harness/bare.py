@@ -14,16 +14,21 @@ import orjson
 from cykooz_resizer import FilterType, ResizeAlg, ResizeOptions, Resizer
 from PIL import Image
 
+Image.core.set_blocks_max(8)
 
-def image_part(path):
+
+def image_url(path):
     small, buffer = Image.new("RGB", (1280, 720)), io.BytesIO()
     lanczos = ResizeOptions(resize_alg=ResizeAlg.convolution(FilterType.lanczos3), use_alpha=False)
     with Image.open(path) as frame:
         frame.load()
         Resizer().resize_pil(frame, small, lanczos)
     small.save(buffer, "JPEG", quality=75)
-    url = f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"
-    return orjson.Fragment(orjson.dumps({"type": "image_url", "image_url": {"url": url}}))
+    return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+
+
+def image_part(path):
+    return orjson.Fragment(orjson.dumps({"type": "image_url", "image_url": {"url": image_url(path)}}))
 
 
 async def main(annotations, base_url, concurrency):
@@ -53,5 +58,4 @@ async def main(annotations, base_url, concurrency):
 
 
 if __name__ == "__main__":
-    Image.core.set_blocks_max(8)
     asyncio.run(main(Path(sys.argv[1]), sys.argv[2], int(sys.argv[3])))

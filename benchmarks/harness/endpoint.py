@@ -1,17 +1,24 @@
-"""A scripted endpoint that answers at once: it moves left until the question's last turn, then says A."""
+"""A scripted endpoint that answers after a fixed delay: it moves left until the question's last turn, then says A."""
 
 import asyncio
 import re
+import sys
+import time
+from collections import Counter
 
 from aiohttp import web
 
-calls = 0
+tally = Counter()
 
 
 async def complete(request):
-    global calls
-    calls += 1
+    tally.update(calls=1, in_flight=1)
+    tally["most"], started_s = max(tally["most"], tally["in_flight"]), time.monotonic()
+    tally.setdefault("first_s", started_s)
     body = await request.read()
+    await asyncio.sleep(float(sys.argv[1]))
+    tally["last_s"] = time.monotonic()
+    tally.update(in_flight=-1, busy_s=tally["last_s"] - started_s)
     turns = int(re.search(rb"turns=(\d+)", body)[1])
     reply = "X" if body.count(b'"assistant"') + 1 < turns else "A"
     choice = {"index": 0, "message": {"role": "assistant", "content": reply}, "finish_reason": "stop"}
@@ -21,15 +28,15 @@ async def complete(request):
     )
 
 
-async def take_count(request):
-    global calls
-    count, calls = calls, 0
-    return web.json_response(count)
+async def take_tally(request):
+    response = web.json_response(tally)
+    tally.clear()
+    return response
 
 
 async def main():
     app = web.Application(client_max_size=1 << 28)
-    app.add_routes([web.post("/v1/chat/completions", complete), web.get("/v1/calls", take_count)])
+    app.add_routes([web.post("/v1/chat/completions", complete), web.get("/v1/calls", take_tally)])
     runner = web.AppRunner(app, access_log=None)
     await runner.setup()
     await web.TCPSite(runner, "127.0.0.1", 0).start()

@@ -49,7 +49,7 @@ def measure(name, annotations, scratch):
 
 
 if __name__ == "__main__":
-    deploy._application = lambda model: serve.deployment(
+    deploy._application = lambda model, _: serve.deployment(
         ray_actor_options={"num_cpus": 0}, **replica_options(model.engine)
     )(SimulatedReplica).bind()
     with tempfile.TemporaryDirectory() as folder:

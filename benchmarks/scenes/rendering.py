@@ -97,6 +97,6 @@ if __name__ == "__main__":
         from viewseek.serving.applications import running
         from viewseek.serving.renderer import RendererClient, renderer_application
 
-        application = renderer_application(RendererSettings(), has_gpu=session.has_gpu())
+        application = renderer_application(RendererSettings(), next(iter(session.gpu_nodes()), None))
         with running({"renderer": application}, is_cluster_shared=not session.is_private) as handles:
             asyncio.run(main(RendererClient(handles["renderer"])))

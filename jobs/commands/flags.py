@@ -1,6 +1,7 @@
 """Flags that several commands share, and their way into the settings."""
 
 import argparse
+import os
 from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -60,6 +61,8 @@ def settings_from(options: argparse.Namespace, not_settings: Collection[str] = (
     flags = {name: value for name, value in flags.items() if value is not None}
     flags |= dict(_assignment("--set", text, "{}") for text in assignments or ())
     flags |= {f"sweep.{name}": own for name, own in (_assignment("--sweep", text, "[{}]") for text in sweeps or ())}
+    if config is None and "config" in vars(options) and os.environ.get("VIEWSEEK_CONFIG"):
+        config = Path(os.environ["VIEWSEEK_CONFIG"])
     return load_settings(config, flags)
 
 

@@ -26,6 +26,6 @@ def test_a_scene_is_loaded_once_and_sent_again_after_eviction(renderer):
 
     with contextlib.closing(RaySession()) as session:
         session.start()
-        application = renderer_application(RendererSettings(cache_bytes=room.size_bytes), has_gpu=False)
+        application = renderer_application(RendererSettings(cache_bytes=room.size_bytes))
         with running({"renderer": application}, is_cluster_shared=False) as handles:
             asyncio.run(use(RendererClient(handles["renderer"])))

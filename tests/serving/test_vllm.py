@@ -113,10 +113,10 @@ def test_vllms_refusals_are_recognised(render):
 
 
 def test_ray_serve_llm_accepts_a_placed_parallel_model_with_adapters():
-    from viewseek.serving.vllm_replica import VllmReplica, llm_config
+    from viewseek.serving.vllm_replica import VllmReplica, llm_config_for
 
     model = served(accelerator="GeForce-RTX-3090", tensor_parallel=2, max_replicas=3)
-    config = llm_config(replace(model, loaded_adapters=(Adapter("tuned", "folder", "digest", rank=12),)))
+    config = llm_config_for(replace(model, loaded_adapters=(Adapter("tuned", "folder", "digest", rank=12),)))
     with contextlib.closing(RaySession()) as session:
         session.start()
         options = VllmReplica.get_deployment_options(config)

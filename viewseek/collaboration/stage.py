@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import math
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -22,12 +23,13 @@ from viewseek.scenes.marks import draw_marks, place_marks, visible_masks
 from viewseek.schemas.cameras import Array, Camera, Intrinsics
 from viewseek.schemas.chat import EncodedImage
 from viewseek.schemas.collaboration import Placement, Shot
-from viewseek.schemas.scene import Frame, Geometry, Scene, View
+from viewseek.schemas.scene import Frame, Geometry, Scene, StoredImage, View
 from viewseek.schemas.settings import AgentSettings, ImagePreparation
 
 Value = TypeVar("Value")
 _FRAMES_TRIED = 3  # for one viewpoint, before it is rendered
 _MASK_PX = 320
+_Fetch = Callable[[StoredImage], Awaitable[bytes]]
 
 
 class Rendering(Protocol):
@@ -35,7 +37,9 @@ class Rendering(Protocol):
 
 
 class Stage:
-    def __init__(self, scene: Scene, renderer: Rendering) -> None:
+    def __init__(self, scene: Scene, renderer: Rendering, fetch: _Fetch | None = None) -> None:
+        """`fetch` reads the frames of a scan that is not on this machine."""
+        self._fetch = fetch
         self.scene, self.space = scene, FreeSpace(scene)
         self._objects = {thing.id: thing for thing in scene.objects}
         self._renderer, self._index = renderer, FrameIndex(scene.trajectory.frames)
@@ -81,6 +85,7 @@ class Stage:
             view, sensor_depth_m = await self._render(Camera(lens, world_from_placement(placement))), None
         else:
             view, sensor_depth_m = await self._view_from(frame)
+            frame = replace(frame, colour=await self._at_hand(frame.colour))
 
         def mark() -> tuple[EncodedImage, tuple[int, ...]]:
             small, colour = view, view.colour
@@ -113,9 +118,13 @@ class Stage:
             lens = frame.camera.intrinsics
             scale = min(1.0, _MASK_PX / max(lens.width, lens.height))
             camera = frame.camera.resized(max(1, round(lens.width * scale)), max(1, round(lens.height * scale)))
-            return await self._render(camera), await asyncio.to_thread(sensor_depth_from, frame, camera)
+            measured = replace(frame, depth=frame.depth and await self._at_hand(frame.depth))
+            return await self._render(camera), await asyncio.to_thread(sensor_depth_from, measured, camera)
 
         return await once(self._frame_views, frame.number, render)
+
+    async def _at_hand(self, image: StoredImage) -> StoredImage:
+        return replace(image, content=await self._fetch(image)) if self._fetch else image
 
     async def _render(self, camera: Camera) -> View:
         [view] = await self._renderer.render(self.scene.geometry, [camera])

@@ -1,6 +1,7 @@
 """The prepared frames of one scene."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -15,16 +16,25 @@ from viewseek.schemas.settings import ImagePreparation
 class FrameThread:
     """Prepares frames beside the event loop."""
 
-    def __init__(self) -> None:
-        self.backlog = 0
+    def __init__(self, fetch: Callable[[Path], Awaitable[bytes]] | None = None) -> None:
+        """`fetch` reads a frame of which this machine has no true copy."""
+        self.backlog, self._fetch = 0, fetch
         self._executor = ThreadPoolExecutor(1, "frames")
         # Reuse pixel buffers: faulting in fresh ones costs a third of a decode.
         Image.core.set_blocks_max(4)  # type: ignore[attr-defined]
 
     async def prepare(self, path: Path, checked_digest: str, preparation: ImagePreparation) -> EncodedImage:
         self.backlog += 1
+
+        def prepare(fetched: bytes | None) -> asyncio.Future[EncodedImage]:
+            return asyncio.wrap_future(self._executor.submit(_prepare_file, path, checked_digest, preparation, fetched))
+
         try:
-            return await asyncio.wrap_future(self._executor.submit(_prepare_file, path, checked_digest, preparation))
+            return await prepare(None)
+        except UnreadableImageError:
+            if self._fetch is None:
+                raise
+            return await prepare(await self._fetch(path))
         finally:
             self.backlog -= 1
 
@@ -46,9 +56,11 @@ class SceneFrames:
         return await asyncio.shield(self._prepared[key])
 
 
-def _prepare_file(path: Path, checked_digest: str, preparation: ImagePreparation) -> EncodedImage:
+def _prepare_file(
+    path: Path, checked_digest: str, preparation: ImagePreparation, fetched: bytes | None
+) -> EncodedImage:
     try:
-        data = read_image_file(path)
+        data = read_image_file(path) if fetched is None else fetched
         if content_digest(data) != checked_digest:
             raise UnreadableImageError("changed after the run began")
         return prepare_image(data, preparation)

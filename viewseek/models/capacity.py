@@ -1,7 +1,7 @@
-"""Whether a cluster can ever run a set of models. Ray would wait for the missing GPUs without end."""
+"""Which GPUs a model goes to, and whether a cluster can ever supply them. Ray would wait for them without end."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from viewseek.models.weights import model_file, weights_bytes
 from viewseek.schemas.errors import InputError
@@ -23,6 +23,9 @@ GPU_MEMORY_GIB = {
     "T4": 16,
 }
 _USABLE_SHARE = 0.9
+_COMFORTABLE_SHARE = 0.5  # of a GPU for the weights; histories need the rest
+_DEFAULT_MOST_REPLICAS = 4
+_ARGUMENTS_THAT_SHRINK = {"quantization", "cpu_offload_gb", "pipeline_parallel_size"}
 _BYTES_BY_DTYPE = {"float32": 4, "float16": 2, "bfloat16": 2}
 
 
@@ -54,10 +57,40 @@ def refuse_what_cannot_run(models: Sequence[ServedModel], nodes: Sequence[GpuNod
             _refuse_too_large(model, max((str(group.accelerator) for group in suited), key=GPU_MEMORY_GIB.__getitem__))
 
 
-def spare_gpus(models: Sequence[ServedModel], nodes: Sequence[GpuNodes]) -> int:
-    """Those left when every model has all the replicas that it may grow to."""
-    most = sum(model.gpus_per_replica * (model.engine.max_replicas or 1) for model in models)
-    return sum(group.gpus_each * group.count for group in nodes) - most
+def placed(model: ServedModel, nodes: Sequence[GpuNodes], *, may_grow: bool) -> ServedModel:
+    """On the smallest kind of GPU that it fits, and if it may grow, with as many replicas as that kind can carry."""
+    kind, kinds = model.engine.accelerator, sorted({group.accelerator for group in nodes}, key=_memory_gib)
+    if kind is None and len(kinds) > 1:
+        needed_gib = _weights_gib(model) / model.gpus_per_replica
+        kind = next((own for own in kinds if needed_gib <= _COMFORTABLE_SHARE * _memory_gib(own)), kinds[-1])
+    supply = sum(group.gpus_each * group.count for group in nodes if kind in (None, group.accelerator))
+    most = max(model.engine.min_replicas, min(_DEFAULT_MOST_REPLICAS, supply // model.gpus_per_replica))
+    changes = {"accelerator": kind} | ({"max_replicas": most} if may_grow else {})
+    return replace(model, engine=model.engine.model_copy(update=changes))
+
+
+def spare_gpus(models: Sequence[ServedModel], nodes: Sequence[GpuNodes]) -> GpuNodes | None:
+    """The smallest kind with a GPU left when every model has all the replicas that it may grow to."""
+    for group in sorted(nodes, key=lambda group: _memory_gib(group.accelerator)):
+        rivals = [model for model in models if model.engine.accelerator in (None, group.accelerator)]
+        supply = sum(own.gpus_each * own.count for own in nodes if own.accelerator == group.accelerator)
+        if supply > sum(model.gpus_per_replica * (model.engine.max_replicas or 1) for model in rivals):
+            return group
+    return None
+
+
+def _memory_gib(accelerator: str | None) -> float:
+    return GPU_MEMORY_GIB.get(accelerator or "", 0)
+
+
+def _weights_gib(model: ServedModel) -> float:
+    """As loaded. 0 where that is not known, or is small."""
+    stored_bytes, config = weights_bytes(model), model_file(model, "config.json")
+    if stored_bytes is None or model.engine.vllm_args.keys() & _ARGUMENTS_THAT_SHRINK:
+        return 0
+    stored_dtype = str(config.get("dtype") or config.get("torch_dtype"))
+    growth = _BYTES_BY_DTYPE[str(model.engine.dtype)] / _BYTES_BY_DTYPE.get(stored_dtype, 2)
+    return stored_bytes * (1 if "quantization_config" in config else growth) / 2**30
 
 
 def _gpus_needed(models: Sequence[ServedModel]) -> int:
@@ -65,20 +98,7 @@ def _gpus_needed(models: Sequence[ServedModel]) -> int:
 
 
 def _refuse_too_large(model: ServedModel, accelerator: str) -> None:
-    stored_bytes, config = weights_bytes(model), model_file(model, "config.json")
-    if stored_bytes is None or model.engine.vllm_args.keys() & {
-        "quantization",
-        "cpu_offload_gb",
-        "pipeline_parallel_size",
-    }:
-        return
-    stored_dtype = str(config.get("dtype") or config.get("torch_dtype"))
-    growth = (
-        1
-        if "quantization_config" in config
-        else _BYTES_BY_DTYPE[str(model.engine.dtype)] / _BYTES_BY_DTYPE.get(stored_dtype, 2)
-    )
-    needed_gib, gpus = stored_bytes * growth / 2**30, model.gpus_per_replica
+    needed_gib, gpus = _weights_gib(model), model.gpus_per_replica
     if needed_gib > _USABLE_SHARE * gpus * GPU_MEMORY_GIB[accelerator]:
         raise InputError(
             f"{model.name} cannot fit: its weights alone take {needed_gib:.0f} GiB, and {gpus} x {accelerator} "

@@ -3,11 +3,15 @@
 import asyncio
 import functools
 import json
+import os
+import ssl
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
-import openai
+import aiohttp
+import certifi
 import orjson
 from cachetools import LRUCache
 
@@ -33,17 +37,17 @@ class EndpointClient:
         self._has_been_reached = False
         self._names_on_server: LRUCache[str, bool] = LRUCache(10_000)
         url = urlsplit(model.base_url)
-        self._client = openai.AsyncOpenAI(
-            base_url=url._replace(query="").geturl(),
-            default_query=dict(parse_qsl(url.query)),
-            api_key=model.api_key.get_secret_value() or "none",
-            max_retries=0,
-            timeout=openai.Timeout(None, connect=10),
-            http_client=openai.DefaultAioHttpClient(),
+        self._url = url._replace(path=f"{url.path}/chat/completions").geturl()
+        self._headers = _headers(model)
+        self._proxy = None if proxy_bypass(url.hostname or "") else getproxies().get(url.scheme)
+        # Not OpenAI's own client, which costs four times the CPU a call and a second to import.
+        tls = _tls_context() if url.scheme == "https" else True
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, ssl=tls), timeout=aiohttp.ClientTimeout(sock_connect=10)
         )
 
     async def close(self) -> None:
-        await self._client.close()
+        await self._session.close()
 
     async def complete(self, request: ChatRequest, images: Mapping[str, EncodedImage]) -> Reply:
         """A refused setting is changed and sent again at once; it is never sent again unchanged."""
@@ -115,29 +119,26 @@ class EndpointClient:
         return field
 
     async def _post(self, body: dict[str, Any], session: str) -> Any:
-        headers = {"Content-Type": "application/json"}
+        headers = self._headers
         if session and self._model.provider == SELF_HOSTED:
-            headers["x-session-id"] = session  # Ray Serve's name for it
-        where = public_url(self._model.base_url)
+            headers = headers | {"x-session-id": session}  # Ray Serve's name for it
+        where, data = public_url(self._model.base_url), orjson.dumps(body)
         try:
-            async with asyncio.timeout(self._timeout_s):
-                response = await self._client.post(
-                    "/chat/completions",
-                    cast_to=bytes,
-                    content=orjson.dumps(body),
-                    options={"headers": headers},
-                )
-        except openai.APIStatusError as error:
-            self._has_been_reached = True
-            return parse_error(error.status_code, error.response.headers, self._redacted(error.response.text))
+            async with (
+                asyncio.timeout(self._timeout_s),
+                self._session.post(self._url, data=data, headers=headers, proxy=self._proxy) as response,
+            ):
+                text = (await response.read()).decode(errors="replace")
+        except aiohttp.ClientError as error:
+            is_refused = isinstance(error, aiohttp.ClientConnectorError) and not self._has_been_reached
+            cause = self._redacted(str(error) or type(error).__name__)
+            raise (NeverReachedError if is_refused else OutageError)(f"no reply from {where}: {cause}") from None
         except TimeoutError:
             raise DeadlineError(f"no reply from {where} within {self._timeout_s:g} s") from None
-        except openai.APIConnectionError as error:
-            cause = self._redacted(str(error.__cause__ or error) or type(error.__cause__).__name__)
-            is_refused = "Cannot connect" in cause and not self._has_been_reached
-            raise (NeverReachedError if is_refused else OutageError)(f"no reply from {where}: {cause}") from None
         self._has_been_reached = True
-        return self._parse_success(response.decode(errors="replace"))
+        if response.status >= 300:
+            return parse_error(response.status, response.headers, self._redacted(text))
+        return self._parse_success(text)
 
     def _parse_success(self, text: str) -> Any:
         try:
@@ -156,3 +157,22 @@ class EndpointClient:
 
 def _schema_note(options: Mapping[str, Any]) -> dict[str, str]:
     return {_SCHEMA_FIELD: "json_schema"} if _SCHEMA_FIELD in options else {}
+
+
+def _headers(model: EndpointModel) -> dict[str, str]:
+    has_password = "@" in urlsplit(model.base_url).netloc  # aiohttp makes that the header
+    headers = {} if has_password else {"Authorization": f"Bearer {model.api_key.get_secret_value() or 'none'}"}
+    if model.provider == "openai":
+        billed = {
+            "OpenAI-Organization": os.environ.get("OPENAI_ORG_ID"),
+            "OpenAI-Project": os.environ.get("OPENAI_PROJECT_ID"),
+        }
+        headers |= {name: value for name, value in billed.items() if value}
+    return headers | {"Content-Type": "application/json"}
+
+
+def _tls_context() -> ssl.SSLContext:
+    """The system's certificates and certifi's, since Python on macOS often has none of its own."""
+    context = ssl.create_default_context()
+    context.load_verify_locations(certifi.where())
+    return context

@@ -4,12 +4,13 @@ import importlib.util
 import logging
 import os
 import platform
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from pydantic import SecretStr
 
+from viewseek.models.capacity import GpuNodes, placed
 from viewseek.models.providers import PROVIDERS, SELF_HOSTED
 from viewseek.models.secrets import public_url
 from viewseek.models.weights import adapter_base, read_adapter, weights_revision
@@ -32,8 +33,9 @@ class ModelResolver:
         entries: Mapping[str, ModelEntry | None],
         most_images: int,
         most_videos: int = 0,
+        gpu_nodes: Callable[[], Sequence[GpuNodes]] = tuple,
     ) -> None:
-        self._most_videos = most_videos
+        self._most_videos, self._gpu_nodes = most_videos, gpu_nodes
         self._cluster_has_gpu, self._most_images = cluster_has_gpu, most_images
         self._entries = {name: entry or ModelEntry() for name, entry in entries.items()}
 
@@ -66,7 +68,12 @@ class ModelResolver:
         # vLLM holds all of a model's adapters on the same replicas. The other engine merges one into the weights.
         loaded = [other for other in adapters.values() if engine.kind == "vllm" or other == adapter]
         source = str(Path(source).resolve()) if Path(source).is_dir() else source
-        return ServedModel(name, source, revision, engine, adapter, tuple(loaded))
+        model = ServedModel(name, source, revision, engine, adapter, tuple(loaded), _hub_token())
+        return (
+            placed(model, self._gpu_nodes(), may_grow=chosen["max_replicas"] is None)
+            if model.gpus_per_replica
+            else model
+        )
 
     def _entry_for(self, name: str) -> tuple[str, ModelEntry]:
         for key, entry in self._entries.items():
@@ -113,6 +120,12 @@ def refuse_missing_key(model: ModelSpec) -> None:
     if isinstance(model, EndpointModel) and model.provider != SELF_HOSTED and not model.api_key.get_secret_value():
         variables = " or ".join(PROVIDERS[model.provider].key_variables)
         raise InputError(f"{model.provider}/{model.name} needs an API key in {variables}")
+
+
+def _hub_token() -> SecretStr | None:
+    from huggingface_hub import get_token
+
+    return SecretStr(token) if (token := get_token()) else None
 
 
 def _endpoint(name: str, provider: str, url: str, required_settings: frozenset[str]) -> EndpointModel:

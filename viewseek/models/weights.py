@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from viewseek.schemas.errors import InputError
-from viewseek.schemas.models import Adapter, ServedModel
+from viewseek.schemas.models import FOLDER_REVISION_PREFIX, Adapter, ServedModel
 
 _ADAPTER_CONFIG = "adapter_config.json"
-_MODEL_FILE_SUFFIXES = {".safetensors", ".bin", ".json", ".jinja", ".model", ".py"}
+_MODEL_FILE_SUFFIXES = {".safetensors", ".bin", ".json", ".jinja", ".model", ".py", ".txt", ".tiktoken"}
+_TRAINER_FILES = ("trainer_state.json", "training_args.bin")
 _SAMPLES_PER_FILE, _SAMPLE_BYTES = 256, 1 << 16
 
 
@@ -18,7 +19,7 @@ def weights_revision(name: str, wanted_revision: str | None) -> str:
     if Path(name).is_dir():
         if not Path(name, "config.json").is_file():
             raise InputError(f"{name}: not a model folder (it has no config.json)")
-        return _folder_digest(Path(name))
+        return folder_digest(Path(name))
     from huggingface_hub import errors, hf_hub_download
 
     try:
@@ -41,7 +42,7 @@ def adapter_base(folder: Path) -> str | None:
 
 def read_adapter(name: str, folder: Path) -> Adapter:
     rank = _adapter_config(folder)[1]
-    return Adapter(name, str(folder.resolve()), _folder_digest(folder), rank)
+    return Adapter(name, str(folder.resolve()), folder_digest(folder), rank)
 
 
 def model_file(model: ServedModel, name: str) -> dict[str, Any]:
@@ -78,14 +79,20 @@ def _adapter_config(folder: Path) -> tuple[str, int]:
         ) from error
 
 
-def _folder_digest(folder: Path) -> str:
+def model_files(folder: Path) -> list[Path]:
+    """Those that a replica reads. A trainer's own state lies beside them."""
+    found = [path for path in folder.iterdir() if path.suffix in _MODEL_FILE_SUFFIXES and path.is_file()]
+    return sorted(path for path in found if path.name not in _TRAINER_FILES)
+
+
+def folder_digest(folder: Path) -> str:
     """Large files are sampled evenly: training changes weights throughout, and reading 100 GB takes minutes."""
     digest = hashlib.sha256()
-    for path in sorted(path for path in folder.iterdir() if path.suffix in _MODEL_FILE_SUFFIXES):
+    for path in model_files(folder):
         size = path.stat().st_size
         digest.update(f"{path.name} {size}".encode())
         with path.open("rb") as file:
             for offset in range(0, size, max(_SAMPLE_BYTES, size // _SAMPLES_PER_FILE)):
                 file.seek(offset)
                 digest.update(file.read(_SAMPLE_BYTES))
-    return f"sha256:{digest.hexdigest()}"
+    return f"{FOLDER_REVISION_PREFIX}{digest.hexdigest()}"

@@ -3,7 +3,7 @@
 import functools
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,7 +14,8 @@ from viewseek.models.secrets import public_url
 from viewseek.planning import presets
 from viewseek.planning.draft import Draft
 from viewseek.planning.locations import run_locations
-from viewseek.planning.models import RoleModels, takes_video
+from viewseek.planning.models import Cluster, RoleModels, takes_video
+from viewseek.planning.remote_data import with_local_data
 from viewseek.planning.ring import RingDrafter
 from viewseek.planning.samples import with_sample
 from viewseek.planning.study import Variant, variants
@@ -36,7 +37,7 @@ _Planned = list[tuple[Draft, RunPlan]]
 
 def plan_job(
     study: EvalSettings,
-    cluster_has_gpu: Callable[[], bool],
+    cluster: Cluster,
     queries: QuerySet | None = None,
     player: ModelSpec | None = None,
 ) -> PlannedJob:
@@ -47,7 +48,7 @@ def plan_job(
     if not any(draft.selected for draft in drafts):
         raise InputError(f"{study.data}: no item is left to run; `viewseek check` lists what is wrong")
     models, prices = (
-        RoleModels(study, cluster_has_gpu, drafts),
+        RoleModels(study, cluster, drafts),
         load_prices(Path(study.prices) if study.prices else None),
     )
     planned = [(own, _run_plan(own, {EXPLORER: player} if player else models.of(own), prices)) for own in drafts]
@@ -71,7 +72,7 @@ def plan_job(
 
 def _drafts(runs: Sequence[Variant], given: QuerySet | None) -> Iterator[Draft]:
     ring, scans, find = RingDrafter(), None, functools.cache(find_queries)
-    for variant in runs:
+    for variant in (replace(own, settings=with_local_data(own.settings)) for own in runs):
         data = Path(str(variant.settings.data)).expanduser()
         if query_sets := [given] if given else find(data):
             from viewseek.planning.scans import ScanDrafter  # seconds to import

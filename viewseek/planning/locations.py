@@ -7,7 +7,7 @@ from pathlib import Path
 
 from viewseek.results.run import short_model_name
 from viewseek.runs.folder import REPORT, RunFolder
-from viewseek.runs.identity import digest
+from viewseek.runs.identity import digest, without_upload_folder
 from viewseek.runs.store import Store, is_uri, joined
 from viewseek.schemas.errors import InputError
 from viewseek.schemas.manifest import Manifest
@@ -20,7 +20,7 @@ def run_locations(out: str | None, runs: Sequence[Manifest]) -> list[str]:
     if out is None:
         root = runs_root()
         return [joined(root, _name(run, {"data", "model"})) for run in runs]
-    store = Store(out := _absolute(out))
+    store = Store(out := lasting(out))
     own = RunFolder(out).read_manifest()
     if own and len(runs) > 1 and not any(_is_same(own, run) for run in runs):
         raise InputError(f"{out} holds a single run, which is none of this job's {len(runs)}; use another --out")
@@ -37,11 +37,17 @@ def run_locations(out: str | None, runs: Sequence[Manifest]) -> list[str]:
 
 def study_report_location(out: str | None, locations: Sequence[str]) -> tuple[str, str]:
     """The folder and the name of the report on all of a job's runs."""
-    return (_absolute(out), REPORT) if out else (runs_root(), f"study-{digest(sorted(locations))[:8]}.html")
+    return (lasting(out), REPORT) if out else (runs_root(), f"study-{digest(sorted(locations))[:8]}.html")
 
 
 def runs_root() -> str:
-    return _absolute(os.environ.get("VIEWSEEK_RUNS") or "runs")
+    root = os.environ.get("VIEWSEEK_RUNS") or ("viewseek-runs" if is_submitted_job() else "runs")
+    return root if is_uri(root) else str((Path.home() if is_submitted_job() else Path.cwd()) / Path(root).expanduser())
+
+
+def is_submitted_job() -> bool:
+    """Such a job's working folder does not last."""
+    return "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
 
 
 def _is_same(one: Manifest, other: Manifest) -> bool:
@@ -63,12 +69,20 @@ def _name(run: Manifest, wanted: set[str]) -> str:
     return "_".join(_slug(word)[-80:] for word in words if word)
 
 
-def _absolute(location: str) -> str:
-    return location if is_uri(location) else str(Path(location).expanduser().absolute())
+def lasting(location: str) -> str:
+    """An absolute location, which for a submitted job is not in its working folder."""
+    if is_uri(location):
+        return location
+    path = Path(location).expanduser()
+    return (
+        joined(runs_root(), path.as_posix()) if is_submitted_job() and not path.is_absolute() else str(path.absolute())
+    )
 
 
 def _data_name(file: Path) -> str:
-    return _slug(file.resolve().parent.name if file.stem in _STANDARD_STEMS else file.stem)
+    return _slug(
+        Path(without_upload_folder(str(file.resolve()))).parent.name if file.stem in _STANDARD_STEMS else file.stem
+    )
 
 
 def _slug(text: str) -> str:

@@ -1,8 +1,10 @@
 """Finding the model for each role of a run."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+from viewseek.models.capacity import GpuNodes
 from viewseek.models.models_file import load_service_settings, served_names
 from viewseek.models.providers import PROVIDERS
 from viewseek.models.resolve import ModelResolver
@@ -14,13 +16,20 @@ from viewseek.schemas.ring import EXPLORER, JUDGE
 from viewseek.schemas.settings import EngineSettings, EvalSettings
 
 
+@dataclass(frozen=True)
+class Cluster:
+    """Asking either question may start Ray. The default is a cluster of which nothing is asked."""
+
+    has_gpu: Callable[[], bool] = bool
+    gpu_nodes: Callable[[], Sequence[GpuNodes]] = tuple
+
+
 class RoleModels:
-    def __init__(self, study: EvalSettings, cluster_has_gpu: Callable[[], bool], drafts: Sequence[Draft]) -> None:
+    def __init__(self, study: EvalSettings, cluster: Cluster, drafts: Sequence[Draft]) -> None:
         most_images = max(1, *(most for own in drafts for most in own.most_images.values()))
         self._entries = load_service_settings(Path(study.models_file)).models if study.models_file else {}
-        self._resolver = ModelResolver(
-            cluster_has_gpu, self._entries, most_images, int(any(own.needs_video for own in drafts))
-        )
+        most_videos = int(any(own.needs_video for own in drafts))
+        self._resolver = ModelResolver(cluster.has_gpu, self._entries, most_images, most_videos, cluster.gpu_nodes)
         self._resolved: dict[str, ModelSpec] = {}
 
     def of(self, draft: Draft) -> dict[str, ModelSpec]:

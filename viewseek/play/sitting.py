@@ -12,6 +12,7 @@ from dataclasses import replace
 from pydantic import SecretStr
 
 from viewseek.planning.job import plan_job
+from viewseek.planning.models import Cluster
 from viewseek.play.desk import Desk
 from viewseek.play.server import serving
 from viewseek.results.run import Run
@@ -38,7 +39,7 @@ def play(settings: EvalSettings, name: str, practice: int, port: int, announce: 
 
     @contextlib.contextmanager
     def held(own: EvalSettings) -> Iterator[tuple[JobPlan, HeldRun]]:
-        job = plan_job(own.model_copy(update=rules), lambda: False, player=person)
+        job = plan_job(own.model_copy(update=rules), Cluster(), player=person)
         if len(job.runs) > 1:
             raise InputError(f"{own.data}: holds {len(job.runs)} files of Active questions; name one")
         with holding(job.runs, job_id, skip_failed=False) as [run]:

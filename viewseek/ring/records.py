@@ -1,5 +1,6 @@
 """From one record of a SATE-Bench annotation file to an item."""
 
+import functools
 import os
 import re
 from collections.abc import Callable, Mapping
@@ -96,7 +97,12 @@ def listed_frames(record: Mapping[str, Any], folder: Path) -> tuple[Path, ...]:
     paths = record.get("image_paths")
     if not isinstance(paths, list) or not all(isinstance(path, str) and "\0" not in path for path in paths):
         return ()
-    return tuple(Path(os.path.normpath(folder / path.strip().replace("\\", "/"))) for path in paths)
+    return tuple(_frame_path(folder, path) for path in paths)
+
+
+@functools.lru_cache(4096)  # a scene's questions all list the same frames
+def _frame_path(folder: Path, listed: str) -> Path:
+    return Path(os.path.normpath(folder / listed.strip().replace("\\", "/")))
 
 
 def _listed(value: Any) -> list[Any]:

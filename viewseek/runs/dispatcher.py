@@ -31,7 +31,7 @@ from viewseek.schemas.work import (
 )
 
 LOADING_NOTE = "waiting for the model to load"
-_REJECTIONS_BEFORE_STOP = 8
+_REJECTIONS_BEFORE_STOP, _KILLERS_BEFORE_STOP = 8, 4
 
 
 class Dispatcher:
@@ -54,6 +54,7 @@ class Dispatcher:
         self._progress = Progress(cost_usd=sum(costs) if costs else None)
         self._failures: dict[EpisodeKey, EpisodeFailure] = {}
         self._lost_workers: set[int] = set()
+        self._killers = 0
         self._last_reply_at = 0.0
         self._is_model_loading = False
         self._stop: Stop | None = None
@@ -63,6 +64,10 @@ class Dispatcher:
     @property
     def has_ended(self) -> bool:
         return self._ended.is_set()
+
+    @property
+    def leases_left(self) -> int:
+        return self._queue.leases_left
 
     def progress(self) -> Progress:
         pause_s = self._gate.pause_left_s
@@ -115,11 +120,21 @@ class Dispatcher:
         if self._queue.is_done:
             self._end()
 
-    def worker_lost(self, worker: int) -> None:
+    def worker_lost(self, worker: int, *, is_blamed: bool) -> bool:
+        """Return whether it had work. Its episodes are not blamed for the loss of its node."""
         self._lost_workers.add(worker)
-        for key in self._queue.take_back(worker):
+        keys, guilty = self._queue.take_back(worker, is_blamed=is_blamed)
+        for key in keys:
             self._shared.release(key)
+        for key in guilty:
+            self._fail(worker, key, EpisodeFailure("set aside, since it kills its worker every time"))
+            self._killers += 1
+        if self._killers >= _KILLERS_BEFORE_STOP and self._killers > self._progress.finished:
+            self.stop(Stop("one episode after another kills its worker; is a node short of memory?"))
         self._gate.release(worker)
+        if self._queue.is_done:
+            self._end()
+        return bool(keys)
 
     def stop(self, stop: Stop) -> None:
         """No further call starts."""
@@ -175,18 +190,22 @@ class Dispatcher:
         for key, ending in report.endings:
             if not self._queue.is_leased(worker, key):
                 continue
-            self._shared.end_episode(key)
             if isinstance(ending, EpisodeFailure):
-                self._note_failure(key, ending)
-                for follower in self._queue.fail(worker, key):
-                    self._note_failure(follower, EpisodeFailure(f"it builds on item {key.item_id}, which failed"))
+                self._fail(worker, key, ending)
                 continue
+            self._shared.end_episode(key)
             rows.append((key, row := grade(self._work[key].item, ending)))
             self._queue.finish(worker, key, handover(row) if self._queue.has_followers(key) else ())
             self._progress.finished += 1
             self._progress.graded += row["correct"] is not None
             self._progress.correct += bool(row["correct"])
         return rows
+
+    def _fail(self, worker: int, key: EpisodeKey, failure: EpisodeFailure) -> None:
+        self._shared.end_episode(key)
+        self._note_failure(key, failure)
+        for follower in self._queue.fail(worker, key):
+            self._note_failure(follower, EpisodeFailure(f"it builds on item {key.item_id}, which failed"))
 
     def _note_failure(self, key: EpisodeKey, failure: EpisodeFailure) -> None:
         if self._stop:

@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import cast
 
 from viewseek.models.failures import ModelLoadingError, RateLimitError
@@ -13,6 +13,7 @@ from viewseek.replies.reasoning import split_reasoning
 from viewseek.runs.identity import digest, model_identity
 from viewseek.runs.link import CoordinatorLink
 from viewseek.runs.responder import Call, Exchange, Responder
+from viewseek.runs.stragglers import Stragglers
 from viewseek.schemas.chat import Brief, ChatRequest, EncodedImage, Finish, Reading, Reply
 from viewseek.schemas.errors import RunStoppedError
 from viewseek.schemas.ring import JUDGE
@@ -27,8 +28,10 @@ class EpisodeCalls:
         job: JobPlan,
         responders_by_role: Mapping[str, Responder],
         link: CoordinatorLink,
+        stragglers: Stragglers,
         seniority: int,
     ) -> None:
+        self._stragglers = stragglers
         self.images: dict[str, EncodedImage] = {}  # by name, all that its briefs may show
         self._assignment, self._job, self._plan = assignment, job, job.runs[assignment.key.run]
         self._responders, self._link, self._seniority = responders_by_role, link, seniority
@@ -67,7 +70,7 @@ class EpisodeCalls:
                 # there are slots can ever be paid for and not yet stored.
                 async with self._link.slot(self._seniority):
                     started_unix_s = time.time()
-                    exchange = await self._attempt(role, call)
+                    exchange = await self._attempt(role, call, attempt.retry_state.attempt_number)
                     turn = self._turn(number, role, brief.step, exchange, started_unix_s)
                     turn["attempts"], turn["request"] = attempt.retry_state.attempt_number, request_name
                     stored_event = self._link.add_turn(self._assignment.key, turn)
@@ -96,10 +99,13 @@ class EpisodeCalls:
         await self._link.add_turn(self._assignment.key, turn).wait()
         return reply, reading
 
-    async def _attempt(self, role: str, call: Call) -> Exchange:
+    async def _attempt(self, role: str, call: Call, attempt: int) -> Exchange:
+        if attempt > 1:  # perhaps on another replica
+            call = replace(call, session=f"{attempt}{call.session}")
         try:
             shown = {image.name: self.images[image.name] for image in call.brief.images}
-            return await self._responders[role].respond(call, shown)
+            responding = self._responders[role].respond(call, shown)
+            return await self._stragglers.watched((call.model, call.brief.step), responding, may_give_up=attempt == 1)
         except RateLimitError as error:
             self._link.note_rate_limit(error.retry_after_s, is_model_loading=isinstance(error, ModelLoadingError))
             raise

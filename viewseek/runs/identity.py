@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -29,6 +30,11 @@ def run_identity(plan: RunPlan, prompts: Mapping[str, str], of_family: Mapping[s
     }
 
 
+def without_upload_folder(path: str) -> str:
+    """`ray job submit --working-dir` names its copy by content, so the name changes with every edit of the code."""
+    return re.sub(r"^/.*/working_dir_files/_ray_pkg_\w+/", "/working-dir/", path)
+
+
 def differences(stored: Any, wanted: Any, name: str = "") -> Iterator[str]:
     if isinstance(stored, dict) and isinstance(wanted, dict):
         for key in {**stored, **wanted}:
@@ -47,4 +53,4 @@ def model_identity(model: ModelSpec) -> dict[str, Any]:
     if isinstance(model, EndpointModel):
         return {"name": model.name, "engine": model.provider}
     adapter = model.adapter.weights_revision if model.adapter else None
-    return {"name": model.name, "adapter_revision": adapter} | model.reply_identity
+    return {"name": without_upload_folder(model.name), "adapter_revision": adapter} | model.reply_identity

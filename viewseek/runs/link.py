@@ -11,7 +11,7 @@ from viewseek.schemas.tables import TurnRow
 from viewseek.schemas.work import Assignment, EpisodeFailure, EpisodeKey, Outcome, Stop, WorkerReport
 
 # A message costs a millisecond of CPU at each end. While frames are the bottleneck, waiting to fill one is free.
-_LINGER_S = 0.05
+_LINGER_S = 0.08
 
 
 class Coordination(Protocol):
@@ -42,6 +42,10 @@ class CoordinatorLink:
         self._delivered = asyncio.Event()
         self._is_admitting = self._is_sending = False
         self._has_stopped = False
+
+    @property
+    def has_backlog(self) -> bool:
+        return bool(self._waiting)
 
     @contextlib.asynccontextmanager
     async def slot(self, seniority: int) -> AsyncIterator[None]:

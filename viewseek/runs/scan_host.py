@@ -15,10 +15,11 @@ from viewseek.collaboration.stage import Rendering, Stage, once
 from viewseek.models.failures import OutageError
 from viewseek.models.retry import retrying
 from viewseek.runs.episode_calls import EpisodeCalls
+from viewseek.runs.head import Head
 from viewseek.schemas.cameras import Camera
 from viewseek.schemas.chat import Brief, ImageRef, Reading, Reply
 from viewseek.schemas.collaboration import AgentRules, Placement, QueryOutcome, ScanSource, Shot
-from viewseek.schemas.errors import RunStoppedError
+from viewseek.schemas.errors import InputError, RunStoppedError
 from viewseek.schemas.queries import Query
 from viewseek.schemas.scene import Geometry, SceneObject, View
 from viewseek.schemas.settings import CallLimits
@@ -29,7 +30,8 @@ _ROUNDS_AT_ONCE = 2  # a round's raw views take 25 MB
 
 
 class ScanHost:
-    def __init__(self, renderer: Rendering, limits: CallLimits) -> None:
+    def __init__(self, renderer: Rendering, limits: CallLimits, head: Head | None) -> None:
+        self._head = head
         self._renderer = _PatientRenderer(renderer, limits)
         self._stages: LRUCache[object, asyncio.Future[Stage]] = LRUCache(_SCENES_KEPT)
         self._turn_to_look = asyncio.Semaphore(_ROUNDS_AT_ONCE)
@@ -37,13 +39,19 @@ class ScanHost:
     async def play(self, assignment: Assignment, plan: RunPlan, calls: EpisodeCalls) -> QueryOutcome:
         query, rules, source = assignment.question, plan.rules, assignment.source
         assert isinstance(query, Query) and isinstance(rules, AgentRules) and isinstance(source, ScanSource)
-        stage = await once(self._stages, source, lambda: asyncio.to_thread(self._load, source))
+        stage = await once(self._stages, source, lambda: self._load(source))
         context = _Context(stage, plan, rules, calls, self._turn_to_look)
         outcome = await collaborate(query, rules, find_method(plan.arm), context, assignment.handover)
         return replace(outcome, view_time_s=context.view_time_s)
 
-    def _load(self, source: ScanSource) -> Stage:
-        return Stage(read_source(source)[0], self._renderer)
+    async def _load(self, source: ScanSource) -> Stage:
+        try:
+            scene, fetch = (await asyncio.to_thread(read_source, source))[0], None
+        except (InputError, OSError):
+            if self._head is None:
+                raise
+            scene, fetch = await self._head.scene(source), self._head.read
+        return await asyncio.to_thread(Stage, scene, self._renderer, fetch)
 
 
 @dataclass(frozen=True)

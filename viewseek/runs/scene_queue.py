@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from viewseek.runs.suspects import Suspects
 from viewseek.schemas.tables import TurnRow
 from viewseek.schemas.work import Assignment, EpisodeKey
 
@@ -31,6 +32,7 @@ class SceneQueue:
             self._followers[earlier].append(follower)
         self._keys_by_worker: defaultdict[int, set[EpisodeKey]] = defaultdict(set)
         self._asking: list[int] = []
+        self._suspects, self._isolated = Suspects(), set[int]()
         self._is_closed = False
         self._changed = asyncio.Event()
 
@@ -38,15 +40,17 @@ class SceneQueue:
     def is_done(self) -> bool:
         return not self._unfinished
 
+    @property
+    def leases_left(self) -> int:
+        """About how many workers could be kept busy."""
+        return len(self._waiting) + len(self._suspects.groups) + sum(map(bool, self._keys_by_worker.values()))
+
     async def lease(self, worker: int) -> list[Assignment]:
         """Wait for a scene. Empty when no more will come."""
         self._asking.append(worker)
         try:
             while not (self._is_closed or self.is_done):
-                in_play = sum(map(len, self._keys_by_worker.values()))
-                idlest = min(self._asking, key=lambda asking: len(self._keys_by_worker[asking]))
-                if self._waiting and in_play < self._episodes_in_play and worker == idlest:
-                    keys = self._waiting.popleft()
+                if keys := self._next_for(worker):
                     self._keys_by_worker[worker].update(keys)
                     return [self._unfinished[key] for key in keys]
                 await self._changed.wait()
@@ -55,11 +59,25 @@ class SceneQueue:
             self._asking.remove(worker)
             self._wake()
 
+    def _next_for(self, worker: int) -> list[EpisodeKey]:
+        if not self._keys_by_worker[worker]:
+            self._isolated.discard(worker)
+            if self._suspects.groups and not self._waiting:
+                self._isolated.add(worker)
+                return self._suspects.groups.popleft()
+        in_play = sum(map(len, self._keys_by_worker.values()))
+        free = [asking for asking in self._asking if asking not in self._isolated]
+        idlest = min(free, key=lambda asking: len(self._keys_by_worker[asking]), default=None)
+        return (
+            self._waiting.popleft() if self._waiting and in_play < self._episodes_in_play and worker == idlest else []
+        )
+
     def is_leased(self, worker: int, key: EpisodeKey) -> bool:
         return key in self._keys_by_worker[worker]
 
     def note_turn(self, key: EpisodeKey, turn: TurnRow) -> None:
         """Kept so that another worker can go on from here."""
+        self._suspects.clear(key)
         if assignment := self._unfinished.get(key):
             self._unfinished[key] = replace(assignment, stored_turns=(*assignment.stored_turns, turn))
 
@@ -84,11 +102,13 @@ class SceneQueue:
     def has_followers(self, key: EpisodeKey) -> bool:
         return key in self._followers
 
-    def take_back(self, worker: int) -> list[EpisodeKey]:
+    def take_back(self, worker: int, *, is_blamed: bool = False) -> tuple[list[EpisodeKey], list[EpisodeKey]]:
+        """Return its episodes, and those of them that are to blame for its death and are not queued again."""
         keys = sorted(self._keys_by_worker.pop(worker, ()), key=lambda key: (key.run, key.item_id))
-        self._waiting.extendleft(self._by_scene(keys))
+        innocent, guilty = self._suspects.blame(keys) if is_blamed else (keys, [])
+        self._waiting.extendleft(self._by_scene(innocent))
         self._wake()
-        return keys
+        return keys, guilty
 
     def close(self) -> None:
         self._is_closed = True

@@ -10,10 +10,13 @@ from viewseek.images.decode import UnreadableImageError
 from viewseek.images.frames import FrameThread
 from viewseek.models.failures import OutageError, QuotaError, RejectedError, SetupError
 from viewseek.runs.episode_calls import EpisodeCalls
+from viewseek.runs.head import Head
 from viewseek.runs.link import Coordination, CoordinatorLink, JobEndedError
 from viewseek.runs.responder import Responder
 from viewseek.runs.ring_host import RingHost
+from viewseek.runs.stragglers import Stragglers
 from viewseek.schemas.errors import InputError, RunStoppedError
+from viewseek.schemas.scene import StoredImage
 from viewseek.schemas.work import Assignment, EpisodeFailure, JobPlan, Outcome, RunPlan, Stop
 
 if TYPE_CHECKING:
@@ -30,19 +33,22 @@ async def run_scenes(
     job: JobPlan,
     responders_by_role: Mapping[str, Responder],
     renderer: "Rendering | None" = None,
+    head: Head | None = None,
 ) -> None:
+    fetch = (lambda path: head.read(StoredImage(path))) if head else None
     seniorities = itertools.count()
-    with contextlib.closing(FrameThread()) as frame_thread:
+    with contextlib.closing(FrameThread(fetch)) as frame_thread:
         hosts: dict[str, _Host] = {"ring": RingHost(frame_thread)}
         if renderer is not None:
             from viewseek.runs.scan_host import ScanHost
 
-            hosts["3d"] = ScanHost(renderer, job.calls)
+            hosts["3d"] = ScanHost(renderer, job.calls, head)
         async with asyncio.TaskGroup() as tasks:
             link = CoordinatorLink(coordinator, worker, tasks, is_busy=lambda: frame_thread.backlog > 2)
+            stragglers = Stragglers(job.calls.straggler_s, lambda: link.has_backlog)
             while assignments := await coordinator.lease(worker):
                 for assignment in assignments:
-                    calls = EpisodeCalls(assignment, job, responders_by_role, link, next(seniorities))
+                    calls = EpisodeCalls(assignment, job, responders_by_role, link, stragglers, next(seniorities))
                     plan = job.runs[assignment.key.run]
                     tasks.create_task(_run_episode(hosts[plan.family], assignment, plan, calls, link))
 

@@ -4,9 +4,11 @@ import contextlib
 import os
 import uuid
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pyarrow as pa
 from pyarrow import fs
+from pydantic import SecretStr
 
 from viewseek.schemas.errors import InputError
 
@@ -20,17 +22,27 @@ def joined(location: str, name: str) -> str:
     return f"{path.rstrip('/')}/{name}{mark}{query}"
 
 
+def open_filesystem(location: str) -> tuple[fs.FileSystem, str]:
+    if is_uri(location) and "@" in urlsplit(location).netloc:
+        raise InputError("an address holds credentials, which would reach logs and files; put them in the environment")
+    try:
+        filesystem, path = fs.FileSystem.from_uri(location if is_uri(location) else Path(location).absolute().as_uri())
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{location}: the address cannot be used: {error}") from error
+    return filesystem, path
+
+
+def storage_credentials() -> dict[str, SecretStr]:
+    """For the coordinator, whose process Ray starts without the job's own variables."""
+    return {name: SecretStr(value) for name, value in os.environ.items() if name.startswith(("AWS_", "GOOGLE_APP"))}
+
+
 class Store:
     """Needs no append, lock or rename of the filesystem. A reader sees a file whole or not at all."""
 
     def __init__(self, location: str) -> None:
         self.location = location
-        try:
-            self._filesystem, self._root = fs.FileSystem.from_uri(
-                location if is_uri(location) else Path(location).absolute().as_uri()
-            )
-        except pa.ArrowException as error:
-            raise InputError(f"the run folder's address cannot be used: {error}") from error
+        self._filesystem, self._root = open_filesystem(location)
         self._is_local = isinstance(self._filesystem, fs.LocalFileSystem)
 
     def names(self, folder: str = "") -> list[str]:

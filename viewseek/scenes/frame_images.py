@@ -9,7 +9,7 @@ from PIL import Image
 from viewseek.images.decode import UnreadableImageError, decode_rgb
 from viewseek.scenes.files import reading
 from viewseek.schemas.cameras import Array, Camera, Intrinsics
-from viewseek.schemas.scene import Frame, StoredImage
+from viewseek.schemas.scene import Frame
 
 _MISSING_DEPTH = 65_535  # 7-Scenes' mark; ScanNet's is 0
 
@@ -17,7 +17,7 @@ _MISSING_DEPTH = 65_535  # 7-Scenes' mark; ScanNet's is 0
 def read_colour(frame: Frame) -> Array:
     with reading(frame.colour.path, f"a readable colour image for frame {frame.number}"):
         lens = frame.camera.intrinsics
-        data = _stored_bytes(frame.colour)
+        data = frame.colour.read()
         if frame.colour.codec == "raw":
             return np.frombuffer(data, np.uint8).reshape(lens.height, lens.width, 3)
         try:
@@ -30,7 +30,7 @@ def read_depth_m(frame: Frame) -> Array:
     """0 where the sensor saw nothing."""
     assert frame.depth is not None and frame.depth_camera is not None
     with reading(frame.depth.path, f"a 16-bit depth image for frame {frame.number}"):
-        lens, data = frame.depth_camera.intrinsics, _stored_bytes(frame.depth)
+        lens, data = frame.depth_camera.intrinsics, frame.depth.read()
         if frame.depth.codec == "file":
             image = Image.open(io.BytesIO(data))
             if not image.mode.startswith("I"):
@@ -51,12 +51,6 @@ def sensor_depth_from(frame: Frame, camera: Camera) -> Array | None:
     depth_m = np.zeros(shape, np.float32)
     depth_m.flat[inside] = read_depth_m(frame)[rows, columns]
     return depth_m
-
-
-def _stored_bytes(image: StoredImage) -> bytes:
-    with image.path.open("rb") as file:
-        file.seek(image.offset)
-        return file.read(image.length)
 
 
 def _inflated(data: bytes, most_bytes: int) -> bytes:

@@ -1,0 +1,71 @@
+"""The service as one Ray Serve application, for KubeRay's RayService and `serve deploy`."""
+
+import asyncio
+import contextlib
+from collections.abc import Mapping
+from typing import Any
+
+from ray import serve
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from viewseek.schemas.models import ServedModel
+from viewseek.schemas.settings import ServiceSettings
+from viewseek.schemas.yaml_files import validated
+from viewseek.serving.applications import QUIET
+from viewseek.serving.deploy import model_applications, renderer_for, replicas_key, service_models
+from viewseek.serving.gateway.app import gateway_app
+from viewseek.serving.gateway.state import Service
+from viewseek.serving.gateway.teams import Teams
+from viewseek.serving.model_client import ServedModelClient
+from viewseek.serving.renderer import RendererClient
+
+_SAVE_S = 5
+
+
+class _Delegated(Response):
+    """Serve sends a response by calling it, which here runs the whole web application."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._app(scope, receive, send)
+
+
+class Gateway:
+    """One replica, so that each team's requests are counted exactly."""
+
+    def __init__(
+        self, settings: ServiceSettings, models: list[ServedModel], handles: dict[str, Any], renderer: Any | None
+    ) -> None:
+        clients: dict[str, Any] = {
+            model.name: ServedModelClient(model, handles[replicas_key(model)], settings.timeout_s) for model in models
+        }
+        self._service = Service(
+            settings, Teams(settings), list(clients), clients, renderer and RendererClient(renderer)
+        )
+        self._app = gateway_app(self._service)
+        self._saving = asyncio.get_running_loop().create_task(self._keep_saving())
+
+    async def __call__(self, request: Request) -> Response:
+        return _Delegated(self._app)
+
+    async def _keep_saving(self) -> None:
+        while True:
+            await asyncio.sleep(_SAVE_S)
+            with contextlib.suppress(OSError):
+                self._service.teams.save_usage()
+
+
+def build(arguments: Mapping[str, Any]) -> Any:
+    """`arguments` are those of a service's config file. Serve's proxy may be open to anyone, so keys are required."""
+    settings = validated(ServiceSettings, {**arguments, "host": "0.0.0.0"}, "the application's args")
+    models = service_models(settings, ())
+    distinct = {replicas_key(model): model for model in models}
+    renderer = renderer_for(settings.renderer, list(distinct.values())) if settings.renderer else None
+    on_head = {"num_cpus": 0, "resources": {"node:__internal_head__": 0.001}}  # which has the keys, and is not spot
+    options = {"ray_actor_options": on_head, "max_ongoing_requests": 4 * settings.max_concurrent}
+    gateway: Any = serve.deployment(name="gateway", logging_config=QUIET, **options)(Gateway)  # type: ignore[arg-type]
+    return gateway.bind(settings, models, model_applications(distinct), renderer)

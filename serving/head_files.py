@@ -1,0 +1,88 @@
+"""Files that only the job's own node has. They travel through Ray's object store, so no disk is shared."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import ray
+
+from viewseek.models.weights import folder_digest, model_files
+from viewseek.schemas.collaboration import ScanSource
+from viewseek.schemas.errors import InputError
+from viewseek.schemas.models import ServedModel
+from viewseek.schemas.scene import Scene, StoredImage
+from viewseek.serving.nodes import on_this_node
+
+Value = TypeVar("Value")
+_READS_AT_ONCE, _PIECE_BYTES = 8, 32 << 20
+
+
+class HeadFiles:
+    """Errors are returned, since Ray would wrap their messages in a traceback."""
+
+    def read(self, stored: StoredImage) -> bytes | InputError:
+        try:
+            return stored.read()
+        except OSError as error:
+            return InputError(f"{stored.path}: {error.strerror}")
+
+    def scene(self, source: ScanSource) -> Scene | InputError:
+        from viewseek.collaboration.scene_source import read_source
+
+        try:
+            return read_source(source)[0]
+        except InputError as error:
+            return error
+
+    def sizes(self, folder: str) -> dict[str, int]:
+        return {path.name: path.stat().st_size for path in model_files(Path(folder))}
+
+
+def start_head_files() -> Any:
+    actor_class: Any = ray.remote(num_cpus=0, max_restarts=-1, max_task_retries=-1, **on_this_node())(HeadFiles)
+    return actor_class.options(max_concurrency=_READS_AT_ONCE).remote()
+
+
+async def with_local_weights(model: ServedModel, head_files: Any | None) -> ServedModel:
+    """For a replica: the model with each of its folders at a path of this node."""
+    adapters = [
+        replace(adapter, folder=await _local_copy(adapter.folder, adapter.weights_revision, head_files))
+        for adapter in model.loaded_adapters
+    ]
+    source = await _local_copy(model.source, model.weights_revision, head_files) if model.is_folder else model.source
+    return replace(model, source=source, loaded_adapters=tuple(adapters))
+
+
+async def _local_copy(folder: str, revision: str, head_files: Any | None) -> str:
+    copy = Path(tempfile.gettempdir(), f"viewseek-weights-{os.getuid()}", revision.rpartition(":")[2])
+    if head_files is None:
+        return folder
+    for known in (Path(folder), copy):
+        if os.access(known, os.R_OK) and folder_digest(known) == revision:
+            return str(known)
+    copy.parent.mkdir(mode=0o700, exist_ok=True)
+    draft = Path(tempfile.mkdtemp(dir=copy.parent))
+    try:
+        for name, size in (await head_files.sizes.remote(folder)).items():
+            with (draft / name).open("wb") as file:
+                for offset in range(0, size, _PIECE_BYTES):
+                    file.write(
+                        raised(await head_files.read.remote(StoredImage(Path(folder, name), offset, _PIECE_BYTES)))
+                    )
+        if folder_digest(draft) != revision:
+            raise InputError(f"{folder} changed after the job began")
+        with contextlib.suppress(OSError):  # another replica of this node was quicker
+            draft.rename(copy)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    return str(copy)
+
+
+def raised(answer: Value | InputError) -> Value:
+    if isinstance(answer, InputError):
+        raise answer
+    return answer
