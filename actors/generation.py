@@ -3,16 +3,17 @@
 import functools
 import itertools
 from collections import deque
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 import ray
 from ray.exceptions import RayError
 
-from viewseek.generation.scene import GeneratedScene, generate_scene
 from viewseek.rendering.renderer import Renderer, best_backend
 from viewseek.schemas.errors import InputError, RunStoppedError, last_line
 
+Made = TypeVar("Made")
+_Maker = Callable[[int, int, Renderer], Made]
 _TASKS_AHEAD_PER_CPU = 4
 _CACHE_BYTES = 16 << 20  # a room is rendered a few times and never again
 
@@ -22,17 +23,17 @@ def _renderer() -> Renderer:
     return Renderer(best_backend(), _CACHE_BYTES)
 
 
-def _generate(seed: int, number: int) -> GeneratedScene | InputError:
+def _generate(make: _Maker[Made], seed: int, number: int) -> Made | InputError:
     try:
-        return generate_scene(seed, number, _renderer())
+        return make(seed, number, _renderer())
     except InputError as error:  # a missing library, which Ray would wrap in a traceback
         return error
 
 
-def generate_scenes(seed: int, count: int, cpu_count: int) -> Iterator[GeneratedScene]:
+def generate_rooms(make: _Maker[Made], seed: int, count: int, cpu_count: int) -> Iterator[Made]:
     """In order. The files come back as bytes, so workers need no shared disk."""
-    task = ray.remote(num_cpus=1)(_generate)
-    unstarted = (task.remote(seed, number) for number in range(count))
+    task: Any = ray.remote(num_cpus=1)(_generate)
+    unstarted = (task.remote(make, seed, number) for number in range(count))
     running: deque[Any] = deque(itertools.islice(unstarted, _TASKS_AHEAD_PER_CPU * cpu_count))
     while running:
         try:

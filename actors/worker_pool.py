@@ -86,7 +86,7 @@ def start_worker_here() -> Any:
 
 def _start_worker(cpus: float, placement: dict[str, Any]) -> Any:
     actor_class: Any = ray.remote(num_cpus=cpus, max_restarts=-1, **placement)(EpisodeWorker)
-    return actor_class.options(enable_task_events=False).remote()
+    return actor_class.options(enable_task_events=False, scheduling_strategy="SPREAD").remote()
 
 
 async def _is_alive(node_id: str) -> bool:

@@ -15,7 +15,7 @@ import viewseek
 from viewseek.jobs.commands import EXIT_BAD_INPUT, EXIT_INCOMPLETE
 from viewseek.schemas.errors import InputError, RunStoppedError
 
-_COMMANDS = "eval ask check report compare export rescore score generate scan serve play"
+_COMMANDS = "eval ask check report compare export rescore score generate scan serve play train"
 
 
 class _Parser(argparse.ArgumentParser):

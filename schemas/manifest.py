@@ -38,6 +38,7 @@ class Manifest(BaseModel):
     settings_sent: dict[str, list[dict[str, Any]]] = {}
     models_returned: dict[str, list[str]] = {}
     invocations: list[Invocation] = []
+    warnings: list[str] = []
     skipped: dict[str, str] = {}
     failed: dict[str, str] = {}
     set_aside: list[str] = []

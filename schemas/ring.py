@@ -35,6 +35,11 @@ class RingItem:
     has_fixed_views: bool = False  # an arm has set `question.passive_views`
 
     @property
+    def needs(self) -> tuple[tuple[int, ...], ...]:
+        """The exact ones, or else each of the evidence views."""
+        return self.evidence_needs or tuple((view,) for view in self.evidence_views)
+
+    @property
     def needed_frames(self) -> tuple[Path, ...]:
         """The frames that a model can be shown."""
         if self.setting == "passive" or self.has_fixed_views:

@@ -1,14 +1,21 @@
 """The nodes that a cluster has or can add."""
 
+import functools
+import logging
+import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
+import psutil
 import ray
-from ray._private.state import state
 
 from viewseek.models.capacity import GpuNodes
+from viewseek.schemas.yaml_files import read_yaml_mapping
 
+_log = logging.getLogger(__name__)
 _UNLIMITED = 10_000
+_NAMESPACE_FILE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
 
 def gpu_nodes() -> list[GpuNodes]:
@@ -41,10 +48,47 @@ def on_this_node() -> dict[str, Any]:
     return {"label_selector": {"ray.io/node-id": ray.get_runtime_context().get_node_id()}}
 
 
+@functools.cache
 def _pools() -> list[tuple[Mapping[str, float], int]]:
-    config = state.get_cluster_config()  # the autoscaler's node types; Ray has no public call for them
-    groups = config.node_group_configs if config else ()
-    return [(pool.resources, pool.max_count if pool.max_count >= 0 else _UNLIMITED) for pool in groups]
+    """The resources and the most nodes of each of the autoscaler's node types. Ray has no call for them."""
+    config = _launcher_config() or _kuberay_config()
+    types, most = config.get("available_node_types", {}), config.get("max_workers", _UNLIMITED)
+    return [
+        (
+            own.get("resources", {}),
+            1 if name == config.get("head_node_type") else min(own.get("max_workers", most), most),
+        )
+        for name, own in types.items()
+    ]
+
+
+def _launcher_config() -> dict[str, Any]:
+    """The file that this cluster's autoscaler was started with, if that runs on this node."""
+    port = ray.get_runtime_context().gcs_address.rpartition(":")[2]
+    for process in psutil.process_iter(["cmdline"]):
+        flags = dict(
+            word.split("=", 1) for word in process.info["cmdline"] or () if word.startswith("--") and "=" in word
+        )
+        if (
+            "--logs-dir" in flags
+            and "--autoscaling-config" in flags
+            and flags.get("--gcs-address", "").endswith(f":{port}")
+        ):
+            return read_yaml_mapping(Path(flags["--autoscaling-config"]).expanduser())
+    return {}
+
+
+def _kuberay_config() -> dict[str, Any]:
+    """What KubeRay's autoscaler reads, with the right to do so that the head's pod has."""
+    if "RAY_CLUSTER_NAME" not in os.environ or not _NAMESPACE_FILE.exists():
+        return {}
+    from ray.autoscaler._private.kuberay.autoscaling_config import AutoscalingConfigProducer
+
+    try:
+        return dict(AutoscalingConfigProducer(os.environ["RAY_CLUSTER_NAME"], _NAMESPACE_FILE.read_text().strip())())
+    except (OSError, KeyError) as error:  # autoscaling is off
+        _log.info("Only the nodes that are up are counted, since the RayCluster cannot be read: %s", error)
+        return {}
 
 
 def _described(resources: Mapping[str, float], count: int) -> GpuNodes:

@@ -34,7 +34,7 @@ spec:
         maxReplicas: 8
         rayStartParams:
           resources: '"{\"accelerator_type:GeForce-RTX-3090\": 1}"'
-          labels: ray.io/accelerator-type=GeForce-RTX-3090
+        labels: {ray.io/accelerator-type: GeForce-RTX-3090}
         template:
           spec:
             restartPolicy: Never
@@ -50,7 +50,7 @@ spec:
         maxReplicas: 2
         rayStartParams:
           resources: '"{\"accelerator_type:H100\": 1}"'
-          labels: ray.io/accelerator-type=H100
+        labels: {ray.io/accelerator-type: H100}
         template:
           spec:
             restartPolicy: Never

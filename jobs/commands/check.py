@@ -57,9 +57,10 @@ def _check_queries(query_sets: Sequence[QuerySet], options: argparse.Namespace) 
     from viewseek.planning.scans import ScanDrafter
     from viewseek.planning.settings_file import load_settings
     from viewseek.planning.study import Variant
+    from viewseek.schemas.settings import EvalSettings
 
     flags = {"scenes": options.scenes, "boxes": options.boxes, "proposals": _box_flags(options), "skip_missing": True}
-    drafts = ScanDrafter().drafts(Variant(load_settings(None, flags), {}), query_sets)
+    drafts = ScanDrafter().drafts(Variant(load_settings(None, flags, EvalSettings), {}), query_sets)
     for draft in drafts:
         for item_id, cause in draft.skipped.items():
             print(f"{draft.file}: item {item_id}: {cause}", file=sys.stderr)

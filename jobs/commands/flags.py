@@ -23,8 +23,13 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     add("--base-url", metavar="URL", help="an OpenAI-compatible endpoint that serves NAME (key: OPENAI_API_KEY)")
     add("--models-file", metavar="FILE", help="a YAML file that says how each model is served")
     add("--constrain", action=argparse.BooleanOptionalAction, help="hold replies to their form (default: for 3D only)")
+    add_settings_arguments(parser)
+
+
+def add_settings_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
     add("--config", type=Path, metavar="FILE", help="YAML settings; flags win over it")
-    add("--set", action="append", metavar="NAME=VALUE", help="any YAML setting, such as sampling.temperature=0.7")
+    add("--set", action="append", metavar="NAME=VALUE", help="any YAML setting, such as images.width=640")
 
 
 def add_box_arguments(group: Any, prefix: str = "") -> None:
@@ -53,17 +58,22 @@ def turn_limit(text: str) -> int | str:
 
 def settings_from(options: argparse.Namespace, not_settings: Collection[str] = ()) -> "EvalSettings":
     from viewseek.planning.settings_file import load_settings
+    from viewseek.schemas.settings import EvalSettings
 
     flags = {name: value for name, value in vars(options).items() if name not in ("run", *not_settings)}
     config, assignments, sweeps, models = (flags.pop(name, None) for name in ("config", "set", "sweep", "model"))
     if models:
         flags |= {"model": models[0], "models": []} if len(models) == 1 else {"models": models}
     flags = {name: value for name, value in flags.items() if value is not None}
-    flags |= dict(_assignment("--set", text, "{}") for text in assignments or ())
+    flags |= assigned(assignments)
     flags |= {f"sweep.{name}": own for name, own in (_assignment("--sweep", text, "[{}]") for text in sweeps or ())}
     if config is None and "config" in vars(options) and os.environ.get("VIEWSEEK_CONFIG"):
         config = Path(os.environ["VIEWSEEK_CONFIG"])
-    return load_settings(config, flags)
+    return load_settings(config, flags, EvalSettings)
+
+
+def assigned(texts: Collection[str] | None) -> dict[str, Any]:
+    return dict(_assignment("--set", text, "{}") for text in texts or ())
 
 
 def _assignment(flag: str, text: str, as_yaml: str) -> tuple[str, Any]:

@@ -18,6 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--seed", type=int, default=0, metavar="N", help="the same seed gives the same files (default: 0)"
     )
+    parser.add_argument(
+        "--train-scenes", type=int, metavar="N", help="further rooms to train on (default: a quarter as many)"
+    )
 
 
 def run(options: argparse.Namespace) -> int:
@@ -25,16 +28,22 @@ def run(options: argparse.Namespace) -> int:
 
     from viewseek.actors.session import RaySession
     from viewseek.generation.benchmark import write_benchmark
+    from viewseek.generation.samples import generate_training_room, write_samples
+    from viewseek.generation.scene import generate_scene
     from viewseek.scenes.output import new_folder
 
     if not 1 <= options.scenes <= _MAX_SCENES:
         raise InputError(f"--scenes must be from 1 to {_MAX_SCENES}")
+    train_scenes = max(2, options.scenes // 4) if options.train_scenes is None else max(0, options.train_scenes)
     with new_folder(options.folder) as draft, contextlib.closing(RaySession()) as session:
         session.start()
-        from viewseek.actors.generation import generate_scenes
+        from viewseek.actors.generation import generate_rooms
 
-        scenes = generate_scenes(options.seed, options.scenes, session.cpu_count())
+        scenes = generate_rooms(generate_scene, options.seed, options.scenes, session.cpu_count())
         questions, queries = write_benchmark(draft, tqdm(scenes, total=options.scenes, unit="scene", disable=None))
+        rooms = generate_rooms(generate_training_room, options.seed, train_scenes, session.cpu_count())
+        samples = write_samples(draft / "train", tqdm(rooms, total=train_scenes, unit="training scene", disable=None))
     ring = f"{questions} Active and {questions} Passive questions"
     print(f"{options.folder}: {options.scenes} scenes, {ring}, {queries} 3D queries")
+    print(f"{options.folder / 'train'}: {train_scenes} other scenes, {samples} training samples")
     return EXIT_COMPLETE

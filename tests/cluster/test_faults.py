@@ -20,7 +20,7 @@ needs_mounts = pytest.mark.skipif(not can_hide_folders(), reason="needs mount na
 
 @pytest.fixture
 def cluster():
-    with LocalCluster(cpus=2) as running:
+    with LocalCluster(cpus=0) as running:
         yield running
 
 
@@ -51,21 +51,23 @@ def test_a_shaken_run_on_s3_gives_the_results_of_a_calm_one(cluster, s3, tmp_pat
 @needs_mounts
 def test_workers_without_the_scans_or_the_key_get_them_and_lost_agents_are_replaced(cluster, endpoint, rooms, tmp_path):
     endpoint.intercept, endpoint.delay_s = agents.reply, 0.5
-    node = cluster.add_node({"CPU": 64}, hidden=[rooms])
+    node = cluster.add_node({"CPU": 2}, hidden=[rooms])
     flags = ("--model", "m", "--base-url", endpoint.url, "--out", tmp_path, "--set", "agents.views=4", *agents.LOSSLESS)
+    flags += ("--repeats", 2, "--concurrency", 9, "--set", "report_images=0")  # two workers, and more than one takes
     job = Command(
         "eval", rooms / "queries/scanrefer.json", *flags, env=cluster.environment | {"OPENAI_API_KEY": "head-only"}
     )
     try:
-        wait_until(
-            lambda: titled(node.processes(), "EpisodeWorker") and cluster.processes("HeadFiles") and endpoint.calls
-        )
+        wait_until(lambda: (cluster.processes("HeadFiles") and endpoint.calls) or job.process.poll() is not None)
+        assert titled(node.processes(), "EpisodeWorker") and job.process.poll() is None, job.output()
         for title in ("PlanningAgent", "PerceptionAgent", "ServeReplica"):
             cluster.processes(title)[0].kill()
         job.finish()
     finally:
         job.kill_tree()
-    assert metrics(tmp_path)["accuracy"] == 1 and 0 < metrics(tmp_path)["rendered_share"] < 1
+    assert [(own["accuracy"], 0 < own["rendered_share"] < 1) for own in map(metrics, tmp_path.glob("*/"))] == [
+        (1, True)
+    ] * 2
     assert {call.key for call in endpoint.calls} == {"Bearer head-only"}
 
 
@@ -115,7 +117,8 @@ def test_a_full_disk_stops_the_run_resumably(endpoint, tmp_path):
     job = (
         f"{sys.executable} -m viewseek eval {data} --model m --base-url {endpoint.url} --out {disk}/run --concurrency 4"
     )
-    script = f"mount -t tmpfs -o size=160k none {disk}; {job}; echo exit $?; mount -o remount,size=64m {disk}; {job}; echo exit $?"
+    script = f"mount -t tmpfs -o size=160k none {disk}; {job}; echo exit $?; "
+    script += f"mount -o remount,size=64m {disk}; {job}; echo exit $?"
     done = subprocess.run(["unshare", "--mount", "sh", "-c", script], capture_output=True, text=True)
     assert [line for line in done.stdout.splitlines() if line.startswith("exit")] == ["exit 3", "exit 0"], done.stderr
     assert "No space left" in done.stderr and "Traceback" not in done.stderr and "200 answered" in done.stdout

@@ -29,7 +29,11 @@ def results(location):
     turns = run.turns.select(["item_id", "call", "images", "reply"]).sort_by(
         [("item_id", "ascending"), ("call", "ascending")]
     )
-    return run.rows, turns.to_pylist(), {name: value for name, value in run.metrics.items() if name != "cache"}
+    return (
+        run.rows,
+        turns.to_pylist(),
+        {name: value for name, value in run.metrics.items() if name not in ("cache", "tokens")},
+    )
 
 
 def shaken_run(cluster, flags, location, hidden, blows, turns, seed=0, while_running=lambda: None):

@@ -20,6 +20,19 @@ from tests.support.commands import Command, wait_until
 RAY = ("-m", "ray.scripts.scripts")
 _FAKE_PROVIDER = "ray.autoscaler._private.fake_multi_node.node_provider"
 _FAKE_HEAD_ID = "f" * 51 + "00000"
+# `ray start --address` refuses to join while Ray is held to loopback.
+_JOIN = """
+import json, sys, threading
+from ray._private.node import Node
+from ray._private.parameter import RayParams
+resources = json.loads(sys.argv[2])
+counts = {"num_cpus": resources.pop("CPU", 0), "num_gpus": resources.pop("GPU", 0), "object_store_memory": 200 << 20}
+ports = {"gcs_address": sys.argv[1], "dashboard_agent_listen_port": int(sys.argv[3])}
+ports |= {"min_worker_port": 0, "max_worker_port": 0}
+node = Node(RayParams(node_ip_address="127.0.0.1", resources=resources, **counts, **ports), head=False)
+print("Ray runtime started", flush=True)
+threading.Event().wait()
+"""
 
 
 def free_port():
@@ -40,6 +53,11 @@ def titled(processes, title):
         with contextlib.suppress(psutil.Error):
             found += [process] if title in " ".join(process.cmdline()) else []
     return found
+
+
+def _labels(resources):
+    kinds = [name.partition(":")[2] for name in resources if name.startswith("accelerator_type:")]
+    return {"ray.io/accelerator-type": kinds[0]} if kinds else {}
 
 
 class LocalCluster:
@@ -78,7 +96,7 @@ class LocalCluster:
             else ["--include-dashboard", "false"]
         )
         try:
-            self._start_node(flags)
+            self._start_head(flags)
         except BaseException:
             self.__exit__()
             raise
@@ -93,11 +111,8 @@ class LocalCluster:
         """On this node the `hidden` folders are empty. Returns its command, whose `kill_tree` takes the node away."""
         mounts = "".join(f"mount -t tmpfs none '{folder}' && " for folder in hidden)
         prefix = ["unshare", "--mount", "sh", "-c", f'{mounts}exec "$@"', "-"] if hidden else []
-        custom = {name: amount for name, amount in resources.items() if name not in ("CPU", "GPU")}
-        counts = ["--num-cpus", resources.get("CPU", 0), "--num-gpus", resources.get("GPU", 0)]
-        return self._start_node(
-            ["--address", self.environment["RAY_ADDRESS"], *counts, "--resources", json.dumps(custom)], prefix
-        )
+        arguments = (self.environment["RAY_ADDRESS"], json.dumps(resources), free_port())
+        return self._started(Command(*arguments, program=("-c", _JOIN), env=self._node_variables, prefix=prefix))
 
     def processes(self, title=""):
         return titled([process for node in self.nodes for process in node.processes()], title)
@@ -115,16 +130,13 @@ class LocalCluster:
             f"{self.dashboard}{path}", headers={"Authorization": f"Bearer {self.environment['RAY_AUTH_TOKEN']}"}
         )
 
-    def _start_node(self, flags, prefix=()):
+    def _start_head(self, flags):
         # Ports that the system picks do not clash with another test's cluster.
         any_port = ["--min-worker-port", 0, "--max-worker-port", 0, "--dashboard-agent-listen-port", free_port()]
-        node = Command(
-            *("start", "--block", "--object-store-memory", 200 << 20, *any_port, *flags),
-            program=RAY,
-            env=self._node_variables,
-            cwd=self._cwd,
-            prefix=prefix,
-        )
+        arguments = ("start", "--block", "--object-store-memory", 200 << 20, *any_port, *flags)
+        self._started(Command(*arguments, program=RAY, env=self._node_variables, cwd=self._cwd))
+
+    def _started(self, node):
         self.nodes.append(node)
         wait_until(lambda: "Ray runtime started" in node.output() or node.process.poll() is not None)
         assert node.process.poll() is None, node.output()
@@ -137,18 +149,18 @@ class LocalCluster:
             "module": f"{_FAKE_PROVIDER}.FakeMultiNodeProvider",
             "head_node_id": _FAKE_HEAD_ID,
         }
-        pools = {"head": ({"CPU": self._cpus}, 0), **self._pools}
+        pools = {"ray.head.default": ({"CPU": self._cpus}, 0), **self._pools}
         config = {
             "cluster_name": "local",
             "max_workers": sum(count for _, count in pools.values()),
             "idle_timeout_minutes": 0.1,
             "upscaling_speed": 1.0,
-            "provider": provider | dict.fromkeys(switches, True),
-            "head_node_type": "head",
+            "provider": provider | dict.fromkeys(switches, True) | {"gcs_address": self.environment["RAY_ADDRESS"]},
+            "head_node_type": "ray.head.default",
             "available_node_types": {
                 name: {
                     "resources": resources | {"object_store_memory": 200 << 20},
-                    "labels": {"ray.io/accelerator-type": own.partition(":")[2] for own in resources if ":" in own},
+                    "labels": _labels(resources),
                     "node_config": {},
                     "min_workers": 0,
                     "max_workers": count,
@@ -157,6 +169,7 @@ class LocalCluster:
             },
             "auth": {},
             "file_mounts": {},
+            "cluster_synced_files": [],
             **{
                 f"{name}_commands": []
                 for name in (

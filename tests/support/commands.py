@@ -50,7 +50,7 @@ class Command:
         except BaseException:
             self.kill_tree()
             raise
-        assert self.process.returncode == expected_exit, self.stderr
+        assert self.process.returncode == expected_exit, self.output()[-4000:]
         assert "Traceback" not in self.stderr
         return self
 
@@ -80,9 +80,9 @@ def viewseek(*arguments, expected_exit=0, **options):
 
 def wait_until(condition, timeout_s=120):
     deadline = time.monotonic() + timeout_s
-    while not condition():
+    while (asked := time.monotonic()) and not condition():
         assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.02)
+        time.sleep(max(0.02, 4 * (time.monotonic() - asked)))  # a costly condition must not starve what it waits for
 
 
 def rows(run, table):

@@ -37,7 +37,7 @@ class GeneratedScene:
 
 
 @dataclass(frozen=True)
-class _Staging:
+class Staging:
     cast: Cast
     room: Room
     views_by_part: list[View]
@@ -48,9 +48,8 @@ class _Staging:
 
 def generate_scene(seed: int, number: int, renderer: Renderer) -> GeneratedScene:
     """A scene depends on the seed and its own number alone, so a larger benchmark begins with a smaller one."""
-    rng, staging = random.Random(f"viewseek room {seed} {number}"), None
-    while staging is None:
-        staging = _stage(draw_cast(rng), rng, renderer)
+    rng = random.Random(f"viewseek room {seed} {number}")
+    staging = staged(rng, renderer)
     scan_id = f"scene{number:04d}_00"
     image_paths = [f"images/{scan_id}/view_{view}.jpg" for view in sorted(staging.sight.all_views)]
     with tempfile.TemporaryDirectory() as scratch:
@@ -64,7 +63,13 @@ def generate_scene(seed: int, number: int, renderer: Renderer) -> GeneratedScene
     return GeneratedScene(scan_id, active, passive, queries, files | dict(zip(image_paths, jpegs, strict=True)))
 
 
-def _stage(cast: Cast, rng: random.Random, renderer: Renderer) -> _Staging | None:
+def staged(rng: random.Random, renderer: Renderer) -> Staging:
+    while (staging := _stage(draw_cast(rng), rng, renderer)) is None:
+        pass
+    return staging
+
+
+def _stage(cast: Cast, rng: random.Random, renderer: Renderer) -> Staging | None:
     for _ in range(_LAYOUTS_FOR_A_CAST):
         if layout := draw_layout(cast, rng):
             room = Room(cast, layout, rng)
@@ -73,11 +78,11 @@ def _stage(cast: Cast, rng: random.Random, renderer: Renderer) -> _Staging | Non
             writer = QuestionWriter(cast, sight, rng)
             questions = writer.questions()
             if all(writer.whole_room) and all(question.is_askable for question in questions):
-                return _Staging(cast, room, views, sight, questions, writer.whole_room)
+                return Staging(cast, room, views, sight, questions, writer.whole_room)
     return None
 
 
-def _write_scan(folder: Path, staging: _Staging, rng: random.Random, renderer: Renderer) -> tuple[list[bytes], Array]:
+def _write_scan(folder: Path, staging: Staging, rng: random.Random, renderer: Renderer) -> tuple[list[bytes], Array]:
     """Return each view's JPEG, and the frame of SQA3D's situations."""
     mesh = staging.room.lit_mesh()
     # Like a real scan's, the raw frame is turned and has its corner at the origin.
@@ -98,7 +103,7 @@ def _write_scan(folder: Path, staging: _Staging, rng: random.Random, renderer: R
 
 
 def _records(
-    question: Question, staging: _Staging, shared: Record, image_paths: Sequence[str], rng: random.Random
+    question: Question, staging: Staging, shared: Record, image_paths: Sequence[str], rng: random.Random
 ) -> tuple[Record, Record]:
     options = dict(zip("ABCDE", rng.sample(question.options, len(question.options)), strict=False))
     all_views = staging.sight.all_views

@@ -56,6 +56,18 @@ class SceneFrames:
         return await asyncio.shield(self._prepared[key])
 
 
+def prepare_checked(
+    path: Path, checked_digest: str, preparation: ImagePreparation, fetch: Callable[[Path], bytes] | None = None
+) -> EncodedImage:
+    """`FrameThread.prepare` for code that has no event loop."""
+    try:
+        return _prepare_file(path, checked_digest, preparation, None)
+    except UnreadableImageError:
+        if fetch is None:
+            raise
+        return _prepare_file(path, checked_digest, preparation, fetch(path))
+
+
 def _prepare_file(
     path: Path, checked_digest: str, preparation: ImagePreparation, fetched: bytes | None
 ) -> EncodedImage:

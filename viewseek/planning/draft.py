@@ -36,6 +36,7 @@ class Draft:
     follows: dict[str, str] = field(default_factory=dict)  # for an item, the one of this run that it builds on
     follows_arm: str | None = None  # the arm whose episode of the same item it builds on
     needs_video: bool = False
+    warning: str | None = None
 
 
 def refuse_faults(lines: Sequence[str], settings: EvalSettings) -> None:

@@ -1,6 +1,5 @@
 """What a job would call and cost, at least and at most, before it runs."""
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -9,12 +8,13 @@ from tabulate import tabulate
 from viewseek.models.prices import cost_usd
 from viewseek.results.run import short_model_name
 from viewseek.ring.arms import find_arm
+from viewseek.ring.stepping import SteppedEpisode
 from viewseek.ring.walks import LEFT
 from viewseek.runs.folder import RunFolder
 from viewseek.runs.planned import PlannedJob
-from viewseek.schemas.chat import Brief, ImageRef, Reading, Reply, Usage
+from viewseek.schemas.chat import Reply, Usage
 from viewseek.schemas.collaboration import PERCEIVER, PLANNER, AgentRules, ScanItem
-from viewseek.schemas.ring import RingItem, RingRules
+from viewseek.schemas.ring import EXPLORER, JUDGE, RingItem, RingQuestion, RingRules
 from viewseek.schemas.work import Item, RunPlan
 
 # Each pair is for the cheapest case, then the dearest.
@@ -46,35 +46,12 @@ class _Tally:
         return [len(self.calls), sum(call[1] for call in self.calls), sum(call[2] for call in self.calls), cost]
 
 
-@dataclass
-class _Rehearsal:
-    """The context of a ring episode whose model answers at once, or never."""
-
-    tally: _Tally
-    reply: str
-    made: int = 0
-
-    async def view(self, number: int) -> ImageRef:
-        return ImageRef("1")
-
-    async def video(self, numbers: Sequence[int]) -> ImageRef:
-        return ImageRef(str(len(numbers)))
-
-    async def consult(self, role: str, brief: Brief) -> tuple[Reply, Reading]:
-        messages, images = brief.compose()[0], self.tally.plan.images
-        pixels = sum(int(image.name) for image in brief.images) * images.width * images.height
-        earlier = min(self.made, sum(message.role == "assistant" for message in messages))
-        self.tally.add(role, sum(len(message.text) for message in messages), pixels, earlier)
-        self.made += 1
-        return Reply(self.reply), brief.read(Reply(self.reply))
-
-
 def describe_estimate(job: PlannedJob) -> str:
     rows, sums = [], []
     for run, plan in zip(job.runs, job.plan.runs, strict=True):
         finished = set(RunFolder(run.location).episodes(plan.family)["item_id"].to_pylist())
         items = [work.item for item_id, work in run.selected.items() if item_id not in finished]
-        ends = [asyncio.run(_tallied(plan, items, is_dearest)).totals() for is_dearest in (False, True)]
+        ends = [_tallied(plan, items, is_dearest).totals() for is_dearest in (False, True)]
         varied = " ".join(f"{name}={value}" for name, value in run.manifest.varied.items())
         models = " + ".join(map(short_model_name, run.manifest.model_names)) or "none"
         rows.append([models, f"{plan.arm} {varied}".strip(), f"{len(items):,}", *_ranges(*ends)])
@@ -95,21 +72,31 @@ def _ranges(least: Sequence[float | None], most: Sequence[float | None]) -> list
     ]
 
 
-async def _tallied(plan: RunPlan, items: Sequence[Item], is_dearest: bool) -> _Tally:
+def _tallied(plan: RunPlan, items: Sequence[Item], is_dearest: bool) -> _Tally:
     tally = _Tally(plan, is_dearest)
     for item in items:
         if isinstance(item, RingItem) and isinstance(plan.rules, RingRules):
-            arm, question = find_arm(plan.arm), item.question
-            if arm.follows:
-                question = replace(
-                    question, passive_views=(1,) * (plan.rules.turn_limit(question) if is_dearest else 1)
-                )
-            await arm.episode(
-                question, plan.rules, _Rehearsal(tally, LEFT if is_dearest else next(iter(question.options)))
-            )
+            _tally_ring(tally, item.question, plan.rules)
         elif isinstance(item, ScanItem) and isinstance(plan.rules, AgentRules):
             _tally_agents(tally, item, plan.rules)
     return tally
+
+
+def _tally_ring(tally: _Tally, question: RingQuestion, rules: RingRules) -> None:
+    """Plays the episode with a model that answers at once, or never."""
+    arm, images, made = find_arm(tally.plan.arm), tally.plan.images, 0
+    if arm.follows:
+        question = replace(question, passive_views=(1,) * (rules.turn_limit(question) if tally.is_dearest else 1))
+    episode = SteppedEpisode(arm, question, rules)
+    while episode.outcome is None:
+        turn = episode.turn
+        pixels = sum(1 + image.name.count(",") for image in turn.images) * images.width * images.height
+        earlier = min(made, sum(message.role == "assistant" for message in turn.messages))
+        tally.add(
+            JUDGE if turn.step == "judge" else EXPLORER, sum(len(own.text) for own in turn.messages), pixels, earlier
+        )
+        episode.reply(Reply(LEFT if tally.is_dearest else next(iter(question.options))))
+        made += 1
 
 
 def _tally_agents(tally: _Tally, item: ScanItem, rules: AgentRules) -> None:

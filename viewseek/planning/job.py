@@ -158,6 +158,7 @@ def _manifest(draft: Draft, plan: RunPlan, concurrency: int) -> Manifest:
         prompts=draft.prompts,
         invocations=[invocation],
         skipped=draft.skipped,
+        warnings=[draft.warning] if draft.warning else [],
         items=draft.digests,
     )
 

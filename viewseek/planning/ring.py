@@ -16,12 +16,13 @@ from viewseek.results.ring_figures import ring_figures
 from viewseek.ring.arms import ALL_ARMS, ARMS, Arm, find_arm, prompts_used
 from viewseek.ring.check import causes_by_item, check_ring_files, describe_problems
 from viewseek.ring.evidence import read_with_evidence
+from viewseek.ring.overlap import describe_overlap, read_card
 from viewseek.ring.prompts import load_prompts
 from viewseek.runs.identity import digest
 from viewseek.schemas.errors import InputError
 from viewseek.schemas.manifest import ItemDigest
 from viewseek.schemas.ring import EXPLORER, JUDGE, Problem, RingFile, RingItem, RingRules, Setting
-from viewseek.schemas.settings import EvalSettings
+from viewseek.schemas.settings import EvalSettings, ReplyFormat
 from viewseek.schemas.work import Work
 
 _FOR_3D = ("scenes", "boxes", "protocol", "whole_split", "planner", "perceiver", "agents", "proposals")
@@ -51,7 +52,8 @@ class RingDrafter:
 
     def _draft(self, variant: Variant, file: RingFile, name: str, problems: Sequence[Problem]) -> Draft:
         arm, settings = find_arm(name), variant.settings
-        rules = _rules(settings, arm)
+        card = read_card(settings.model) if settings.base_url is None and arm.needs_model else None
+        rules = _rules(settings, arm, card.reply_format if card else "letter")
         skipped = {item_id: causes for (_, item_id), causes in causes_by_item(problems).items()}
         items = {item.question.item_id: arm.posed(item) for item in file.items}
         limited = dict(itertools.islice(items.items(), settings.limit))
@@ -78,11 +80,12 @@ class RingDrafter:
             setting="active" if arm.can_move else "passive",
             follows_arm=arm.follows,
             needs_video=arm.needs_video,
+            warning=describe_overlap(card, selected.values(), self._frame_digests) if card else None,
         )
 
 
-def _rules(settings: EvalSettings, arm: Arm) -> RingRules:
-    reply_format = settings.reply_format or "letter"
+def _rules(settings: EvalSettings, arm: Arm, models_format: ReplyFormat) -> RingRules:
+    reply_format = settings.reply_format or models_format
     rules = RingRules(
         load_prompts(Path(settings.prompts) if settings.prompts else None),
         settings.max_turns,

@@ -5,23 +5,22 @@ from pathlib import Path
 from typing import Any
 
 from viewseek.runs.store import is_uri
-from viewseek.schemas.settings import EvalSettings
-from viewseek.schemas.yaml_files import read_yaml_mapping, validated
+from viewseek.schemas.yaml_files import Record, read_yaml_mapping, validated
 
-_PATH_SETTINGS = ("data", "prompts", "out", "models_file", "scenes", "boxes", "whole_split", "prices")
+_PATH_SETTINGS = ("data", "prompts", "out", "models_file", "scenes", "boxes", "whole_split", "prices", "test")
 
 
-def load_settings(config: Path | None, flags: Mapping[str, Any]) -> EvalSettings:
+def load_settings(config: Path | None, flags: Mapping[str, Any], kind: type[Record]) -> Record:
     """Flags that are not None win, and may have dotted names. A path in the file is relative to the file."""
     values: dict[str, Any] = {}
     if config is not None:
         values = read_yaml_mapping(config)
-        validated(EvalSettings, values, config)
+        validated(kind, {"data": ""} | values, config)
         values = _relative_to(config.parent, values)
     for name, value in flags.items():
         if value is not None:
             values = with_setting(values, name, value)
-    return validated(EvalSettings, values, "bad option")
+    return validated(kind, values, "bad option")
 
 
 def with_setting(values: Mapping[str, Any], dotted_name: str, value: Any) -> dict[str, Any]:

@@ -1,10 +1,9 @@
 """Playing a ring run's episodes again over their stored replies, under another rule."""
 
-import asyncio
 import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,34 +12,12 @@ from viewseek.results.run import Run
 from viewseek.ring.arms import find_arm
 from viewseek.ring.metrics import ring_metrics
 from viewseek.ring.prompts import load_prompts
-from viewseek.schemas.chat import Brief, ImageRef, Reading, Reply
+from viewseek.ring.stepping import SteppedEpisode
+from viewseek.schemas.chat import Reply
 from viewseek.schemas.errors import InputError
 from viewseek.schemas.ring import JUDGE, RingOutcome, RingQuestion, RingRules
 from viewseek.schemas.settings import ReplyRule
 from viewseek.schemas.tables import EpisodeRow
-
-
-class _NeverAskedError(Exception):
-    """The episode now makes a call that the run did not."""
-
-
-@dataclass
-class _Replay:
-    turns: list[dict[str, Any]]
-
-    async def view(self, number: int) -> ImageRef:
-        return ImageRef("", f"view {number}")
-
-    async def video(self, numbers: Sequence[int]) -> ImageRef:
-        return ImageRef("", f"video of views {', '.join(map(str, numbers))}")
-
-    async def consult(self, role: str, brief: Brief) -> tuple[Reply, Reading]:
-        while role != JUDGE and self.turns and self.turns[0]["role"] == JUDGE:
-            self.turns.pop(0)  # the new rule reads this reply by itself
-        asked = (brief.step, [image.label for image in brief.images])
-        if not self.turns or asked != ((turn := self.turns.pop(0))["step"], turn["image_labels"]):
-            raise _NeverAskedError
-        return (reply := Reply(turn["reply"], turn["finish"], turn["reasoning"])), brief.read(reply)
 
 
 def rescore(run: Run, reply_rule: ReplyRule | None, penalty: float) -> dict[str, Any]:
@@ -49,7 +26,10 @@ def rescore(run: Run, reply_rule: ReplyRule | None, penalty: float) -> dict[str,
     if run.manifest.family != "ring" or not run.manifest.items:
         raise InputError(f"{run.location}: only viewseek's ring runs are rescored; for 3D runs see `viewseek score`")
     rule, arm = reply_rule or identity["reply_rule"], find_arm(identity["arm"])
-    rows: Sequence[EpisodeRow | None] = run.rows if reply_rule is None else asyncio.run(_replayed(run, rule))
+    rows: Sequence[EpisodeRow | None] = run.rows
+    if reply_rule is not None:
+        episodes = replayed(run, replace(rules_of(run), reply_rule=reply_rule))
+        rows = [_regraded(row, own.outcome) if own and own.outcome else None for row, _, own in episodes]
     decided = [row for row in rows if row is not None]
     changes = Counter(_change(old, new) for old, new in zip(run.rows, rows, strict=True))
     correct, total = sum(row["correct"] for row in decided), len(rows)
@@ -67,26 +47,33 @@ def rescore(run: Run, reply_rule: ReplyRule | None, penalty: float) -> dict[str,
     }
 
 
-async def _replayed(run: Run, reply_rule: ReplyRule) -> list[EpisodeRow | None]:
+def rules_of(run: Run) -> RingRules:
     identity, arm = run.manifest.identity, find_arm(run.manifest.identity["arm"])
-    rules = RingRules(
+    return RingRules(
         load_prompts().model_copy(update=run.manifest.prompts),
         identity["max_turns"] or 1,
-        reply_rule,
+        identity["reply_rule"],
         has_judge=JUDGE in identity["models"],
         reply_format=identity["reply_format"],
         forces_answer=identity["force_answer"],
         asks_confidence=arm.asks_confidence,
         seed=identity["seed"] or 0,
     )
-    turns = run.turns_by_item("role", "step", "image_labels", "reply", "finish", "reasoning")
-    rows: list[EpisodeRow | None] = []
+
+
+def replayed(run: Run, rules: RingRules) -> Iterator[tuple[EpisodeRow, list[dict[str, Any]], SteppedEpisode | None]]:
+    """Each row with its turns and its episode played over them; None if that makes a call that the run did not."""
+    arm = find_arm(run.manifest.identity["arm"])
+    turns_by_item = run.turns_by_item("step", "image_labels", "reply", "finish", "reasoning")
     for row in run.rows:
-        try:
-            rows.append(_regraded(row, await arm.episode(_question(row), rules, _Replay(turns[row["item_id"]]))))
-        except _NeverAskedError:
-            rows.append(None)
-    return rows
+        episode, turns = SteppedEpisode(arm, _question(row), rules), turns_by_item[row["item_id"]]
+        for turn in turns:
+            if episode.outcome is not None or (turn["step"] == "judge" and episode.turn.step != "judge"):
+                continue  # the new rule has no need of it
+            if (episode.turn.step, [own.label for own in episode.turn.images]) != (turn["step"], turn["image_labels"]):
+                break
+            episode.reply(Reply(turn["reply"], turn["finish"], turn["reasoning"]))
+        yield row, turns, episode if episode.outcome else None
 
 
 def _question(row: EpisodeRow) -> RingQuestion:

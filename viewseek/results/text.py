@@ -44,6 +44,7 @@ def notes(result: Run) -> Iterator[str]:
 
 
 def _notes_of_our_run(metrics: dict[str, Any], manifest: Manifest) -> Iterator[str]:
+    yield from (f"WARNING: {warning}" for warning in manifest.warnings)
     if metrics["unfinished"]:
         yield f"INCOMPLETE: {metrics['unfinished']} episode(s) are not finished and not in these scores"
     if manifest.skipped:

@@ -24,9 +24,7 @@ def check_ring_files(files: Sequence[RingFile], known_digests: Mapping[Path, str
     all_uses = uses + [(problem.file, problem.item_id, problem.setting, problem.frames) for problem in problems]
     frames = list(dict.fromkeys(frame for *_, frames in all_uses for frame in frames))
     results: dict[Path, str | UnreadableImageError] = dict(known_digests or {})
-    unknown = [frame for frame in frames if frame not in results]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        results.update(zip(unknown, pool.map(_digest_or_fault, unknown), strict=True))
+    results |= digest_frames([frame for frame in frames if frame not in results])
     problems += dict.fromkeys(
         Problem(path, item_id, f"frame {_as_listed(frame, path)} {results[frame]}", setting)
         for path, item_id, setting, frames in all_uses
@@ -34,6 +32,12 @@ def check_ring_files(files: Sequence[RingFile], known_digests: Mapping[Path, str
         if isinstance(results[frame], UnreadableImageError)
     )
     return Findings(problems, {frame: result for frame, result in results.items() if isinstance(result, str)})
+
+
+def digest_frames(frames: Iterable[Path]) -> dict[Path, str | UnreadableImageError]:
+    distinct = list(dict.fromkeys(frames))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return dict(zip(distinct, pool.map(_digest_or_fault, distinct), strict=True))
 
 
 def causes_by_item(problems: Iterable[Problem]) -> dict[tuple[Path, str], str]:

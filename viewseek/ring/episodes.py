@@ -12,7 +12,7 @@ from viewseek.replies.reasoning import split_reasoning
 from viewseek.replies.templates import fill
 from viewseek.ring.prompts import option_lines
 from viewseek.ring.turns import Turn, how_to_reply, opening, without_images
-from viewseek.ring.walks import LEFT, OFFSET_BY_MOVE, RIGHT, TWO_LEFT, TWO_RIGHT, view_after
+from viewseek.ring.walks import LEFT, OFFSET_BY_MOVE, RIGHT, TWO_LEFT, TWO_RIGHT, move_between, view_after
 from viewseek.schemas.chat import Brief, ImageRef, Message, Reading, Reply, Status
 from viewseek.schemas.ring import EXPLORER, JUDGE, RingOutcome, RingQuestion, RingRules
 
@@ -81,7 +81,7 @@ async def answer_after_walk(question: RingQuestion, rules: RingRules, context: R
         history.append(
             Message("user", (await context.view(view), _filled(rules.prompts.active_turn, question, rules, moves)))
         )
-        move = LEFT if following == view_after(view, 1, len(question.frames)) else RIGHT
+        move = move_between(view, following, len(question.frames))
         history.append(Message("assistant", (move if rules.reply_format == "letter" else f"\\boxed{{{move}}}",)))
     history.append(Message("user", (await context.view(views[-1]), _filled(rules.prompts.last_turn, question, rules))))
     reply, choice = await _choose(Turn(question, rules, Menu(question.options), tuple(history)), context)

@@ -28,7 +28,7 @@ TASK_ABBREVIATIONS = {
 
 
 def grade(item: RingItem, outcome: RingOutcome) -> RingRow:
-    question, needs = item.question, item.evidence_needs or [(view,) for view in item.evidence_views]
+    question, needs = item.question, item.needs
     return RingRow(
         item_id=question.item_id,
         scene_id=question.scene_id,

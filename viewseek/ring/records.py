@@ -68,7 +68,7 @@ def parse_record(record: Mapping[str, Any], folder: Path) -> RingItem:
     def views(value: Any) -> tuple[int, ...]:
         return tuple(map(view, _listed(value)))
 
-    options: dict[str, str] = field("options", _options, {})
+    options: dict[str, str] = field("options", parse_options, {})
     answer = field("answer", _text, "").upper()
     if options and answer and answer not in options:
         causes.append(f"answer {record['answer']!r} is not among the options ({', '.join(options)})")
@@ -97,11 +97,11 @@ def listed_frames(record: Mapping[str, Any], folder: Path) -> tuple[Path, ...]:
     paths = record.get("image_paths")
     if not isinstance(paths, list) or not all(isinstance(path, str) and "\0" not in path for path in paths):
         return ()
-    return tuple(_frame_path(folder, path) for path in paths)
+    return tuple(frame_path(folder, path) for path in paths)
 
 
 @functools.lru_cache(4096)  # a scene's questions all list the same frames
-def _frame_path(folder: Path, listed: str) -> Path:
+def frame_path(folder: Path, listed: str) -> Path:
     return Path(os.path.normpath(folder / listed.strip().replace("\\", "/")))
 
 
@@ -123,7 +123,7 @@ def _whole_number(value: Any) -> int:
     raise ValueError(f"must be a whole number, not {value!r:.40}")
 
 
-def _options(value: Any) -> dict[str, str]:
+def parse_options(value: Any) -> dict[str, str]:
     if not isinstance(value, dict) or len(value) < 2:
         raise ValueError("must map two or more letters to their text")
     options = {str(letter).strip().upper(): _text(text) for letter, text in value.items()}

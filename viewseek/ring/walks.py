@@ -10,6 +10,10 @@ def view_after(view: int, offset: int, num_views: int) -> int:
     return (view - 1 + offset) % num_views + 1
 
 
+def move_between(view: int, neighbour: int, num_views: int) -> str:
+    return LEFT if neighbour == view_after(view, 1, num_views) else RIGHT
+
+
 def suffices(views: Collection[int], needs: Sequence[Collection[int]]) -> bool:
     return all(any(view in need for view in views) for need in needs)
 

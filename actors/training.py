@@ -1,0 +1,203 @@
+"""GRPO under Ray Train. The workers share one node; their folder and their images stay with the job's."""
+
+import asyncio
+import contextlib
+import importlib.util
+import logging
+import os
+import shutil
+import tempfile
+import threading
+import uuid
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import psutil
+import ray
+from pydantic import SecretStr
+
+from viewseek.actors.session import RaySession
+from viewseek.models.capacity import refuse_what_cannot_run
+from viewseek.models.resolve import ModelResolver
+from viewseek.runs.identity import differences
+from viewseek.runs.lease import Lease
+from viewseek.runs.store import Store, storage_credentials
+from viewseek.schemas.errors import InputError, RunStoppedError, last_line
+from viewseek.schemas.scene import StoredImage
+from viewseek.schemas.settings import EngineSettings
+from viewseek.schemas.training import RECORD, TrainingRecord, TrainSettings
+from viewseek.serving.head_files import raised, start_head_files
+from viewseek.serving.nodes import on_this_node
+from viewseek.training.plan import TrainingData, TrainingPlan, refuse_uneven_batches
+
+_log = logging.getLogger(__name__)
+_PAPERS_MODEL, _PAPERS_WORKERS, _RESTARTS = "Qwen/Qwen2.5-VL-3B-Instruct", 4, 1
+
+
+def plan_training(settings: TrainSettings, data: TrainingData, session: RaySession) -> TrainingPlan:
+    nodes = [own for own in session.gpu_nodes() if settings.accelerator in (None, own.accelerator)]
+    workers = settings.workers or min(_PAPERS_WORKERS, max((own.gpus_each for own in nodes), default=1))
+    has_gpu = bool(nodes or settings.accelerator)
+    engine = EngineSettings(
+        kind="transformers",
+        device="cuda" if has_gpu else "cpu",
+        accelerator=settings.accelerator,
+        min_replicas=workers,
+        processor_kwargs=settings.processor_kwargs,
+    )
+    model = ModelResolver(bool, {}, 1).served(settings.model or (_PAPERS_MODEL if has_gpu else None), engine)
+    if model.adapter:
+        raise InputError(
+            f"{settings.model} is an adapter; name its base model, and the adapter's folder as --out to go on"
+        )
+    refuse_what_cannot_run([model], nodes)
+    use_vllm = has_gpu and bool(importlib.util.find_spec("vllm")) if settings.use_vllm is None else settings.use_vllm
+    if use_vllm and not has_gpu:
+        raise InputError("use_vllm needs a GPU")
+    plan = TrainingPlan(settings.model_copy(update={"workers": workers, "use_vllm": use_vllm}), model, data)
+    refuse_uneven_batches(plan)
+    return plan
+
+
+def train(plan: TrainingPlan, location: str) -> TrainingRecord:
+    """Goes on from the folder's last checkpoint."""
+    store = Store(location)
+    with _held(store):
+        record = _read_record(store) or TrainingRecord(identity=plan.identity)
+        if record.step and (changes := list(differences(record.identity, plan.identity))):
+            raise InputError(f"{location} holds a different training: {'; '.join(changes)}. Use another --out.")
+        if record.step >= plan.settings.steps or record.stopped_early:
+            return record
+        if record.step:
+            _log.info("Resuming at step %d", record.step)
+        else:
+            store.write(RECORD, TrainingRecord(identity=plan.identity).model_dump_json(indent=2).encode())
+        _log.info(
+            "Training %s with %s worker(s) on %s, into %s",
+            plan.model.name,
+            plan.settings.workers,
+            plan.model.engine.device,
+            location,
+        )
+        _fit(plan, location)
+        return _read_record(store) or record
+
+
+@contextlib.contextmanager
+def _held(store: Store) -> Iterator[None]:
+    try:
+        if set(store.names()) - {"lease"} and store.read(RECORD) is None:
+            raise InputError(f"{store.location} holds files that are not a training's; use another --out")
+        (lease := Lease(store, uuid.uuid4().hex)).acquire()
+    except OSError as error:
+        raise InputError(f"{store.location}: cannot be written ({error.strerror or error})") from error
+    try:
+        yield
+    finally:
+        lease.release()
+
+
+def _read_record(store: Store) -> TrainingRecord | None:
+    try:
+        return TrainingRecord.model_validate_json(data) if (data := store.read(RECORD)) else None
+    except ValueError as error:
+        raise InputError(f"{store.location}/{RECORD} is damaged") from error
+
+
+class _FolderActor(Store):
+    def __init__(self, location: str, credentials: Mapping[str, SecretStr]) -> None:
+        os.environ.update({name: value.get_secret_value() for name, value in credentials.items()})
+        super().__init__(location)
+        self._lines: list[str] = []
+
+    def say(self, line: str) -> None:
+        self._lines.append(line)
+
+    def take_lines(self) -> list[str]:
+        lines, self._lines = self._lines, []
+        return lines
+
+
+@dataclass(frozen=True)
+class _RemoteFolder:
+    actor: Any
+
+    def __getattr__(self, method: str) -> Any:
+        return lambda *arguments: ray.get(getattr(self.actor, method).remote(*arguments))
+
+
+def _fit(plan: TrainingPlan, location: str) -> None:
+    from ray.train import FailureConfig, RunConfig, ScalingConfig
+    from ray.train.torch import TorchTrainer
+
+    from viewseek.serving.replica_options import accelerator_resources
+
+    logging.getLogger("ray.train").setLevel(logging.CRITICAL)
+    actor_class: Any = ray.remote(num_cpus=0, **on_this_node())(_FolderActor)
+    folder, head_files, ended = (
+        actor_class.remote(location, storage_credentials()),
+        start_head_files(),
+        threading.Event(),
+    )
+    is_on_gpu = plan.model.engine.device == "cuda"
+    resources = {"CPU": 0.5, "GPU": int(is_on_gpu), **accelerator_resources(plan.settings.accelerator)}
+    scaling: Any = ScalingConfig(
+        num_workers=plan.settings.workers or 1,
+        use_gpu=is_on_gpu,
+        resources_per_worker=resources,
+        placement_strategy="STRICT_PACK",
+    )
+
+    def relay() -> None:
+        for _ in iter(lambda: ended.wait(0.5), None):
+            is_last = ended.is_set()
+            for line in ray.get(folder.take_lines.remote()):
+                _log.info(line)
+            if is_last:
+                return
+
+    (relaying := threading.Thread(target=relay, daemon=True)).start()
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            failures: Any = FailureConfig(max_failures=_RESTARTS)
+            run: Any = RunConfig(name="grpo", storage_path=scratch, failure_config=failures)
+            arguments = {
+                "plan": plan,
+                "folder": folder,
+                "head_files": head_files,
+                "scratch": f"viewseek-train-{uuid.uuid4().hex}",
+            }
+            TorchTrainer(_work, train_loop_config=arguments, scaling_config=scaling, run_config=run).fit()
+    except (RuntimeError, ray.exceptions.RayError) as error:
+        raise RunStoppedError(f"training failed: {last_line(error)}") from error
+    finally:
+        ended.set()
+        relaying.join(5)
+        for actor in (folder, head_files):
+            ray.kill(actor)
+
+
+def _work(arguments: dict[str, Any]) -> None:
+    import torch
+
+    from viewseek.serving.replica import prepared_node
+    from viewseek.training.grpo import train_here
+
+    plan, head_files = arguments["plan"], arguments["head_files"]
+    plan = replace(plan, model=asyncio.run(prepared_node(plan.model, head_files)))
+    torch.set_num_threads(
+        max(1, (psutil.cpu_count(logical=False) or 1) // plan.settings.workers)
+    )  # Ray would allow one
+    scratch = Path(tempfile.gettempdir(), arguments["scratch"])  # one for all workers, since each adds to a checkpoint
+    try:
+        train_here(
+            plan,
+            _RemoteFolder(arguments["folder"]),
+            scratch,
+            lambda path: raised(ray.get(head_files.read.remote(StoredImage(path)))),
+        )
+    finally:
+        if os.environ.get("RANK", "0") == "0":
+            shutil.rmtree(scratch, ignore_errors=True)

@@ -1,0 +1,8 @@
+"""GRPO training as a job. Takes the arguments of `viewseek train`."""
+
+import sys
+
+from viewseek.jobs.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main(["train", *sys.argv[1:]]))

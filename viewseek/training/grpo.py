@@ -1,0 +1,120 @@
+"""One worker's part in a GRPO training, with TRL and PEFT. Importing this needs the `train` extra."""
+
+import functools
+import io
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from datasets import Dataset
+from peft import LoraConfig
+from PIL import Image
+from transformers import AutoModelForImageTextToText, AutoProcessor
+from trl.trainer.grpo_config import GRPOConfig
+from trl.trainer.grpo_trainer import GRPOTrainer
+
+from viewseek.images.frames import prepare_checked
+from viewseek.models.local.loading import processor_kwargs
+from viewseek.ring.prompts import load_prompts, option_lines
+from viewseek.schemas.training import Sample
+from viewseek.training.checkpoints import Keeper, TrainingFolder
+from viewseek.training.plan import TrainingPlan
+from viewseek.training.rewards import REWARDS, rewards
+
+_VALIDATION_BATCH = 16
+
+
+def train_here(plan: TrainingPlan, folder: TrainingFolder, scratch: Path, fetch: Callable[[Path], bytes]) -> None:
+    settings, samples = plan.settings, plan.data.train + plan.data.validation
+    model, processor = _load(plan)
+    dataset = Dataset.from_dict({"sample": range(len(samples))})
+    dataset.set_transform(functools.partial(_examples, plan, samples, fetch))
+    lora, keeper = settings.lora, Keeper(plan, folder, scratch)
+    trainer = GRPOTrainer(
+        model,
+        [_reward_function(name, plan, samples) for name in (*REWARDS, "moved")],
+        _arguments(plan, scratch),
+        train_dataset=dataset.select(range(len(plan.data.train))),
+        eval_dataset=dataset.select(range(len(plan.data.train), len(samples))) if plan.data.validation else None,
+        processing_class=processor,
+        callbacks=[keeper],
+        peft_config=LoraConfig(
+            r=lora.rank,
+            lora_alpha=lora.alpha,
+            lora_dropout=lora.dropout,
+            target_modules=lora.target_modules,
+            task_type="CAUSAL_LM",
+        ),
+    )
+    checkpoint = keeper.fetch_checkpoint()
+    trainer.args.eval_on_start = bool(plan.data.validation) and checkpoint is None
+    trainer.train(resume_from_checkpoint=checkpoint)
+
+
+def _load(plan: TrainingPlan) -> tuple[Any, Any]:
+    spec = plan.model
+    source = {} if spec.is_folder else {"revision": spec.weights_revision}
+    kwargs = processor_kwargs(spec, AutoProcessor.from_pretrained(spec.source, **source))
+    processor = AutoProcessor.from_pretrained(spec.source, **source, **kwargs)
+    processor.tokenizer.padding_side = "left"
+    dtype = getattr(torch, spec.engine.dtype or "float32")
+    return AutoModelForImageTextToText.from_pretrained(spec.source, dtype=dtype, **source), processor
+
+
+def _examples(
+    plan: TrainingPlan, samples: Sequence[Sample], fetch: Callable[[Path], bytes], batch: dict[str, list[int]]
+) -> dict[str, list[Any]]:
+    prompts, chosen = _prompts(), [samples[number] for number in batch["sample"]]
+    texts = [f"Question: {own.question}\n{option_lines(prompts, own.options)}\n{prompts.reply_boxed}" for own in chosen]
+    files = [prepare_checked(own.image, own.image_digest, plan.settings.images, fetch).data for own in chosen]
+    return batch | {
+        "prompt": [[{"role": "user", "content": text}] for text in texts],
+        "images": [[Image.open(io.BytesIO(data)).convert("RGB")] for data in files],
+    }
+
+
+_prompts = functools.cache(load_prompts)
+
+
+def _reward_function(name: str, plan: TrainingPlan, samples: Sequence[Sample]) -> Any:
+    def reward(completions: list[list[dict[str, str]]], sample: list[int], **_: object) -> list[float]:
+        pairs = zip(completions, sample, strict=True)
+        return [rewards(said[0]["content"], samples[number], plan.settings.rewards)[name] for said, number in pairs]
+
+    reward.__name__ = name  # TRL names the curve after it
+    return reward
+
+
+def _arguments(plan: TrainingPlan, scratch: Path) -> GRPOConfig:
+    settings, is_on_gpu = plan.settings, plan.model.engine.device == "cuda"
+    return GRPOConfig(
+        output_dir=str(scratch),
+        max_steps=settings.steps,
+        warmup_steps=settings.warmup_steps,
+        learning_rate=settings.learning_rate,
+        per_device_train_batch_size=settings.batch,
+        gradient_accumulation_steps=settings.accumulation,
+        num_generations=settings.rollouts,
+        temperature=settings.temperature,
+        beta=settings.kl,
+        max_completion_length=settings.max_tokens,
+        reward_weights=[*(getattr(settings.rewards, name) for name in REWARDS), 0.0],
+        seed=settings.seed,
+        eval_strategy="steps" if plan.data.validation else "no",
+        eval_steps=settings.validate_every,
+        num_generations_eval=1,
+        per_device_eval_batch_size=_VALIDATION_BATCH,
+        save_steps=settings.validate_every,
+        save_total_limit=1,
+        logging_steps=1,
+        report_to="none",  # the keeper writes the curves, since they must reach the head
+        disable_tqdm=True,
+        use_cpu=not is_on_gpu,
+        bf16=is_on_gpu,
+        gradient_checkpointing=is_on_gpu,
+        ddp_find_unused_parameters=False,
+        use_vllm=bool(settings.use_vllm),
+        vllm_gpu_memory_utilization=settings.vllm_memory_share,
+        vllm_max_model_length=settings.max_tokens + 4096,
+    )
