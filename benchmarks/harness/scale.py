@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from run import CONCURRENCY, endpoint, run_viewseek, take_tally
 from workload import write_workload
 
-BATCH, LATENCY_S, EPISODES_A_REPLICA = 4, 1.0, 150
+BATCH, LATENCY_S, EPISODES_A_REPLICA = 4, 1.0, 100
 
 
 def slots(annotations, scratch):
@@ -56,7 +56,7 @@ def replicas(annotations, scratch):
     (scratch / "model").mkdir()
     (scratch / "model/config.json").write_text("{}")
     rates = {}
-    for count in (1, 2, 4, 8):
+    for count in (1, 4, 8):
         subprocess.run(
             [sys.executable, __file__, "--as-job", str(count), str(annotations), str(scratch)],
             check=True,

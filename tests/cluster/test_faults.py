@@ -53,7 +53,7 @@ def test_workers_without_the_scans_or_the_key_get_them_and_lost_agents_are_repla
     endpoint.intercept, endpoint.delay_s = agents.reply, 0.5
     node = cluster.add_node({"CPU": 2}, hidden=[rooms])
     flags = ("--model", "m", "--base-url", endpoint.url, "--out", tmp_path, "--set", "agents.views=4", *agents.LOSSLESS)
-    flags += ("--repeats", 2, "--concurrency", 9, "--set", "report_images=0")  # two workers, and more than one takes
+    flags += ("--repeats", 3, "--concurrency", 9, "--set", "report_images=0")  # two workers, and more than one takes
     job = Command(
         "eval", rooms / "queries/scanrefer.json", *flags, env=cluster.environment | {"OPENAI_API_KEY": "head-only"}
     )
@@ -67,7 +67,7 @@ def test_workers_without_the_scans_or_the_key_get_them_and_lost_agents_are_repla
         job.kill_tree()
     assert [(own["accuracy"], 0 < own["rendered_share"] < 1) for own in map(metrics, tmp_path.glob("*/"))] == [
         (1, True)
-    ] * 2
+    ] * 3
     assert {call.key for call in endpoint.calls} == {"Bearer head-only"}
 
 
