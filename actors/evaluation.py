@@ -12,17 +12,19 @@ from viewseek.planning.estimate import describe_estimate
 from viewseek.planning.job import plan_job
 from viewseek.planning.locations import is_submitted_job
 from viewseek.planning.models import Cluster
+from viewseek.plugins.definitions import Plugin
 from viewseek.report.after_job import write_reports
 from viewseek.results.run import Run
 from viewseek.runs.held_run import HeldRun, holding, pending_work
 from viewseek.runs.planned import PlannedJob
 from viewseek.runs.progress import ProgressDisplay
-from viewseek.schemas.errors import RunStoppedError
+from viewseek.schemas.errors import InputError, RunStoppedError
 from viewseek.schemas.queries import QuerySet
 from viewseek.schemas.settings import EvalSettings
 from viewseek.schemas.work import JobEnding, Stop
 
 _log = logging.getLogger(__name__)
+_FAILURES_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -31,12 +33,28 @@ class Evaluation:
     stop: Stop | None
     report: str
 
+    def raise_unless_complete(self) -> None:
+        if self.stop and self.stop.is_input_error:
+            raise InputError(self.stop.message)
+        if all(run.metrics["complete"] for run in self.runs):
+            return
+        if self.stop:
+            raise RunStoppedError(f"stopped: {self.stop.message.rstrip('.')}")
+        failures = [
+            f"{run.metrics['arm']} item {item_id}: {cause}"
+            for run in self.runs
+            for item_id, cause in run.manifest.failed.items()
+        ]
+        heading = f"{len(failures)} episode(s) failed and are not scored; run.json has the causes."
+        advice = "To accept the run without them, add --skip-failed"
+        raise RunStoppedError("\n".join([heading, *failures[:_FAILURES_SHOWN], advice]))
 
-def evaluate(settings: EvalSettings, queries: QuerySet | None = None) -> Evaluation:
+
+def evaluate(settings: EvalSettings, queries: QuerySet | None = None, plugins: Sequence[Plugin] = ()) -> Evaluation:
     """`queries` take the place of the settings' data."""
     job_id = uuid.uuid4().hex[:12]
     with contextlib.closing(RaySession()) as session:
-        job = plan_job(settings, Cluster(session.has_gpu, session.gpu_nodes), queries)
+        job = plan_job(settings, Cluster(session.has_gpu, session.gpu_nodes), queries, given_plugins=plugins)
         for model in job.plan.models:
             refuse_missing_key(model)
         if is_submitted_job():

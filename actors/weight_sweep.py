@@ -4,14 +4,14 @@ from dataclasses import replace
 
 from viewseek.actors.evaluation import evaluate
 from viewseek.actors.training import train
+from viewseek.files.yaml_files import validated
 from viewseek.report.charts import lines
 from viewseek.report.page import Reporter
 from viewseek.results.run import Run
 from viewseek.runs.folder import REPORT
 from viewseek.runs.store import is_uri, joined
-from viewseek.schemas.errors import InputError, RunStoppedError
+from viewseek.schemas.errors import InputError
 from viewseek.schemas.settings import EvalSettings
-from viewseek.schemas.yaml_files import validated
 from viewseek.training.plan import TrainingPlan
 
 
@@ -19,20 +19,15 @@ def sweep_action_weight(plan: TrainingPlan, location: str) -> list[Run]:
     settings, runs, weights = plan.settings, [], sorted(set(plan.settings.action_weights))
     if is_uri(location):
         raise InputError("a sweep serves its checkpoints from a local folder; give --out one")
-    evaluation = validated(
-        EvalSettings, {"data": str(plan.data.test), "arms": ["active", "passive"]} | settings.evaluation, "evaluation"
-    )
+    defaults = {"data": str(plan.data.test), "allow_files_under": settings.allow_files_under}
+    evaluation = validated(EvalSettings, defaults | settings.evaluation, "evaluation")
     curves: dict[str, list[tuple[float, float]]] = {}
     for weight in weights:
-        adapter, rewards = (
-            joined(location, f"weight-{weight:g}"),
-            settings.rewards.model_copy(update={"action": weight}),
-        )
+        adapter = joined(location, f"weight-{weight:g}")
+        rewards = settings.rewards.model_copy(update={"action": weight})
         train(replace(plan, settings=settings.model_copy(update={"rewards": rewards})), adapter)
         evaluated = evaluate(evaluation.model_copy(update={"model": adapter, "out": joined(adapter, "evaluation")}))
-        if not all(run.metrics["complete"] for run in evaluated.runs):
-            cause = evaluated.stop.message if evaluated.stop else "see its run.json"
-            raise RunStoppedError(f"the evaluation of {adapter} is incomplete: {cause}")
+        evaluated.raise_unless_complete()
         runs += evaluated.runs
         for metrics in (run.metrics for run in evaluated.runs):
             curves.setdefault(f"{metrics['arm']} accuracy", []).append((weight, 100 * metrics["accuracy"]))

@@ -41,14 +41,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # results must print in any locale
     options = build_parser().parse_args(arguments)
-    log = logging.getLogger("viewseek")
-    log.handlers, log.propagate = [logging.StreamHandler()], False
-    log.setLevel(logging.INFO)
-    # Schedulers and `ray job stop` send SIGTERM, and a shell's background job starts with SIGINT ignored.
-    for stop_signal in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(stop_signal, signal.default_int_handler)
     try:
-        _load_keys()
+        prepare_process()
         return int(options.run(options))
     except InputError as error:
         print(f"viewseek: {error}", file=sys.stderr)
@@ -56,6 +50,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (RunStoppedError, KeyboardInterrupt) as error:
         print(f"viewseek: {str(error) or 'interrupted'}. Run the same command to go on.", file=sys.stderr)
         return EXIT_INCOMPLETE
+
+
+def prepare_process() -> None:
+    log = logging.getLogger("viewseek")
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.setLevel(logging.INFO)
+    # Schedulers and `ray job stop` send SIGTERM, and a shell's background job starts with SIGINT ignored.
+    for stop_signal in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop_signal, signal.default_int_handler)
+    _load_keys()
 
 
 def _load_keys() -> None:

@@ -21,6 +21,7 @@ class Invocation(BaseModel):
     started: str
     code_version: str
     data: str
+    image_folders: list[str] = []  # besides the data file's own
     scenes: str | None = None
     boxes: str | None = None
     endpoint: str | None

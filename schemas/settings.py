@@ -2,7 +2,18 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from viewseek.schemas.spelling import respelled
 
 Device = Literal["cpu", "mps", "cuda"]
 ReplyRule = Literal["strict", "upstream"]
@@ -11,6 +22,11 @@ ReplyFormat = Literal["letter", "boxed"]
 
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _respelled(cls, values: Any) -> Any:
+        return respelled(values, cls.model_fields) if isinstance(values, dict) else values
 
 
 class Sampling(Settings):
@@ -137,6 +153,9 @@ class EvalSettings(Settings):
     limit: PositiveInt | None = None
     skip_missing: bool = False
     skip_failed: bool = False
+    allow_files_under: tuple[str, ...] = ()
+    plugins: tuple[str, ...] = ()
+    benchmark: str | None = None
     preset: Literal["default", "upstream"] = "default"
     prompts: str | None = None
     max_turns: PositiveInt | Literal["views"] = 8

@@ -33,6 +33,7 @@ class TrainSettings(Settings):
     out: str | None = None
     test: str | None = None
     skip_missing: bool = False
+    allow_files_under: tuple[str, ...] = ()
     workers: PositiveInt | None = None
     accelerator: str | None = None
     use_vllm: bool | None = None

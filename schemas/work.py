@@ -31,6 +31,7 @@ class RunPlan:
     repeat: int = 1
     prices_by_role: dict[str, Price] = field(default_factory=dict)
     shares_calls: bool = False  # whether another run may make the very same calls
+    arm_code: bytes | None = None  # of a plugin's arm
 
     @property
     def family(self) -> Family:

@@ -10,8 +10,8 @@ from typing import Any
 import psutil
 import ray
 
+from viewseek.files.yaml_files import read_yaml_mapping
 from viewseek.models.capacity import GpuNodes
-from viewseek.schemas.yaml_files import read_yaml_mapping
 
 _log = logging.getLogger(__name__)
 _UNLIMITED = 10_000

@@ -11,11 +11,12 @@ from viewseek.jobs.cli import main
 
 
 @pytest.fixture(autouse=True)
-def clean_environment(monkeypatch):
+def clean_environment(monkeypatch, tmp_path):
     for name in list(os.environ):
         if name.endswith(("_API_KEY", "_BASE_URL")) or name in ("RAY_ADDRESS", "VIEWSEEK_RUNS", "VIEWSEEK_CONFIG"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("VIEWSEEK_KEYS_FILE", os.devnull)
+    monkeypatch.setenv("VIEWSEEK_CACHE", str(tmp_path / "cache"))
 
 
 @pytest.fixture

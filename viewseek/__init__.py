@@ -3,6 +3,47 @@
 Only the names in `__all__` are public. Submodules may change in any release.
 """
 
-__version__ = "0.1.0"
+import importlib
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["__version__"]
+if TYPE_CHECKING:
+    from viewseek.jobs.api import Run, compare, evaluate, load_run
+    from viewseek.plugins.definitions import arm, benchmark, metric
+    from viewseek.ring.own_arms import Episode
+    from viewseek.schemas.errors import InputError, RunStoppedError
+    from viewseek.training.environment import RingEnv
+
+__version__ = "0.1.0"
+__all__ = [
+    "Episode",
+    "InputError",
+    "RingEnv",
+    "Run",
+    "RunStoppedError",
+    "__version__",
+    "arm",
+    "benchmark",
+    "compare",
+    "evaluate",
+    "load_run",
+    "metric",
+]
+
+# Each is imported on first use, so that `import viewseek` is instant.
+_MODULE_BY_NAME = {
+    **dict.fromkeys(("Run", "compare", "evaluate", "load_run"), "jobs.api"),
+    **dict.fromkeys(("arm", "benchmark", "metric"), "plugins.definitions"),
+    **dict.fromkeys(("InputError", "RunStoppedError"), "schemas.errors"),
+    "Episode": "ring.own_arms",
+    "RingEnv": "training.environment",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_BY_NAME:
+        raise AttributeError(f"module 'viewseek' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"viewseek.{_MODULE_BY_NAME[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from viewseek.jobs.commands import EXIT_COMPLETE
 from viewseek.jobs.commands.flags import add_agent_arguments, add_model_arguments, settings_from
-from viewseek.schemas.errors import InputError, RunStoppedError
+from viewseek.schemas.errors import InputError
 from viewseek.schemas.queries import TASK_BY_BENCHMARK, Query, QueryItem, QuerySet, Task
 
 if TYPE_CHECKING:
@@ -43,11 +43,8 @@ def run(options: argparse.Namespace) -> int:
     queries = QuerySet(scan / f"{scan.name}-{query.item_id}", _BENCHMARK_BY_TASK[task], (QueryItem(query),))
     settings = settings_from(options, ("scan", "text", "task")).model_copy(update={"scenes": str(scan)})
     evaluation = evaluate(settings, queries)
-    if evaluation.stop and evaluation.stop.is_input_error:
-        raise InputError(evaluation.stop.message)
+    evaluation.raise_unless_complete()
     for result in evaluation.runs:
-        if not result.metrics["complete"]:
-            raise RunStoppedError(evaluation.stop.message if evaluation.stop else result.manifest.failed[query.item_id])
         _show_answer(result, allow_pickle=settings.proposals.allow_pickle)
     return EXIT_COMPLETE
 

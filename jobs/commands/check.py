@@ -4,15 +4,20 @@ import argparse
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from viewseek.jobs.commands import EXIT_BAD_INPUT, EXIT_COMPLETE
-from viewseek.jobs.commands.flags import add_box_arguments
+from viewseek.jobs.commands.flags import add_box_arguments, add_data_arguments
 from viewseek.schemas.errors import InputError
 from viewseek.schemas.queries import QuerySet
 
+if TYPE_CHECKING:
+    from viewseek.schemas.settings import EvalSettings
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data", type=Path, metavar="DATA", help="an annotation file, a scan, or a folder of either")
+    parser.add_argument("data", metavar="DATA", help="an annotation file, a scan, or a folder of either")
+    add_data_arguments(parser)
     group = parser.add_argument_group("for scans and 3D queries")
     group.add_argument(
         "--preview", type=Path, metavar="DIR", help="write a picture of each scan, with its objects marked"
@@ -22,13 +27,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    from viewseek.planning.own_benchmarks import with_benchmark_read
+    from viewseek.planning.remote_data import with_local_data
+    from viewseek.planning.settings_file import load_settings
+    from viewseek.plugins.loading import Plugins
     from viewseek.queries.reader import find_queries
     from viewseek.ring.reader import has_ring_files
     from viewseek.scenes.scannet import find_scans
+    from viewseek.schemas.settings import EvalSettings
 
-    data = options.data.expanduser()
+    flags = {name: getattr(options, name) for name in ("allow_files_under", "plugins", "benchmark", "scenes", "boxes")}
+    flags |= {"data": options.data, "proposals": _box_flags(options), "skip_missing": True}
+    settings = with_local_data(load_settings(None, flags, EvalSettings))
+    settings = with_benchmark_read(settings, Plugins(settings.plugins).of_kind("benchmark"))
+    data = Path(str(settings.data)).expanduser()
     if query_sets := find_queries(data):
-        return EXIT_COMPLETE if _check_queries(query_sets, options) else EXIT_BAD_INPUT
+        return EXIT_COMPLETE if _check_queries(query_sets, settings) else EXIT_BAD_INPUT
     scans = find_scans(data)
     if not scans and any(data.glob("frame-*.pose.txt")):
         raise InputError(f"{data} is a capture; make a scene of it first, with `viewseek scan`")
@@ -36,15 +50,15 @@ def run(options: argparse.Namespace) -> int:
     is_ring = not scans or (scans != [data] and has_ring_files(data) and not (options.boxes or options.preview))
     if is_ring and (options.boxes or options.preview):
         raise InputError(f"{data}: holds no scan, which --boxes and --preview are for")
-    is_sound = _check_ring(data) if is_ring else _check_scans(scans, options)
+    is_sound = _check_ring(data, settings) if is_ring else _check_scans(scans, settings, options.preview)
     return EXIT_COMPLETE if is_sound else EXIT_BAD_INPUT
 
 
-def _check_ring(data: Path) -> bool:
+def _check_ring(data: Path, settings: "EvalSettings") -> bool:
     from viewseek.ring.check import check_ring_files, describe_file, describe_problems
     from viewseek.ring.reader import read_ring_data
 
-    files = read_ring_data(data)
+    files = read_ring_data(data, settings.allow_files_under)
     problems = check_ring_files(files).problems
     for line in describe_problems(problems):
         print(line, file=sys.stderr)
@@ -53,14 +67,11 @@ def _check_ring(data: Path) -> bool:
     return not problems
 
 
-def _check_queries(query_sets: Sequence[QuerySet], options: argparse.Namespace) -> bool:
+def _check_queries(query_sets: Sequence[QuerySet], settings: "EvalSettings") -> bool:
     from viewseek.planning.scans import ScanDrafter
-    from viewseek.planning.settings_file import load_settings
     from viewseek.planning.study import Variant
-    from viewseek.schemas.settings import EvalSettings
 
-    flags = {"scenes": options.scenes, "boxes": options.boxes, "proposals": _box_flags(options), "skip_missing": True}
-    drafts = ScanDrafter().drafts(Variant(load_settings(None, flags, EvalSettings), {}), query_sets)
+    drafts = ScanDrafter().drafts(Variant(settings, {}), query_sets)
     for draft in drafts:
         for item_id, cause in draft.skipped.items():
             print(f"{draft.file}: item {item_id}: {cause}", file=sys.stderr)
@@ -74,28 +85,25 @@ def _box_flags(options: argparse.Namespace) -> dict[str, object]:
     return {name: value for name, value in flags.items() if value is not None}
 
 
-def _check_scans(folders: Sequence[Path], options: argparse.Namespace) -> bool:
+def _check_scans(folders: Sequence[Path], settings: "EvalSettings", preview: Path | None) -> bool:
+    from viewseek.files.text import reading
     from viewseek.rendering.renderer import Renderer, best_backend
     from viewseek.scenes.check import check_scene
-    from viewseek.scenes.files import reading
     from viewseek.scenes.mask3d import with_proposals
     from viewseek.scenes.preview import scene_preview
     from viewseek.scenes.scannet import read_scan
-    from viewseek.schemas.settings import BoxSettings
-    from viewseek.schemas.yaml_files import validated
 
-    boxes = validated(BoxSettings, _box_flags(options), "bad option")
     renderer, faulty = Renderer(best_backend()), 0
     print(f"Rendering with {renderer.device}", file=sys.stderr)
     for folder in folders:
         try:
             scene = read_scan(folder)
-            scene = with_proposals(scene, Path(options.boxes), boxes) if options.boxes else scene
+            scene = with_proposals(scene, Path(settings.boxes), settings.proposals) if settings.boxes else scene
             report = check_scene(scene, renderer)
-            if options.preview:
-                with reading(options.preview, "a folder for pictures"):
-                    options.preview.mkdir(parents=True, exist_ok=True)
-                    scene_preview(scene, renderer).save(options.preview / f"{scene.id}.png")
+            if preview:
+                with reading(preview, "a folder for pictures"):
+                    preview.mkdir(parents=True, exist_ok=True)
+                    scene_preview(scene, renderer).save(preview / f"{scene.id}.png")
         except InputError as error:
             print(error, file=sys.stderr)
             faulty += 1

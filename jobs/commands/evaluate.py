@@ -1,13 +1,15 @@
 """Evaluate a model. Running the same command again resumes."""
 
 import argparse
-import sys
 
-from viewseek.jobs.commands import EXIT_COMPLETE, EXIT_INCOMPLETE
-from viewseek.jobs.commands.flags import add_agent_arguments, add_model_arguments, settings_from, turn_limit
-from viewseek.schemas.errors import InputError, RunStoppedError
-
-_FAILURES_SHOWN = 10
+from viewseek.jobs.commands import EXIT_COMPLETE
+from viewseek.jobs.commands.flags import (
+    add_agent_arguments,
+    add_data_arguments,
+    add_model_arguments,
+    settings_from,
+    turn_limit,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--prices", metavar="FILE", help="a YAML file of dollars for a million tokens, by model")
     add("--sample", choices=["ring", "3d"], help="which built-in sample runs when there is no DATA")
     add("--skip-missing", action="store_true", default=None, help="leave out the items that `check` names")
+    add_data_arguments(parser)
     add("--skip-failed", action="store_true", default=None, help="leave out items whose calls failed before")
     add("--prompts", metavar="FILE", help="a YAML file of prompts to use in place of the built-in ones")
     add("--logprobs", type=int, metavar="N", help="store each token's log-probability and its N likeliest rivals")
@@ -68,22 +71,7 @@ def run(options: argparse.Namespace) -> int:
         print(estimate(settings))
         return EXIT_COMPLETE
     evaluation = evaluate(settings)
-    stop, runs = evaluation.stop, evaluation.runs
-    if stop and stop.is_input_error:
-        raise InputError(stop.message)
-    print(f"{format_results(runs)}\n\nreport: {evaluation.report}")
-    if all(run.metrics["complete"] for run in runs):
-        return EXIT_COMPLETE
-    if stop:
-        raise RunStoppedError(f"stopped: {stop.message.rstrip('.')}")
-    failures = [
-        f"{run.metrics['arm']} item {item_id}: {cause}"
-        for run in runs
-        for item_id, cause in run.manifest.failed.items()
-    ]
-    advice = (
-        f"viewseek: {len(failures)} episode(s) failed and are not scored; run.json has the causes. "
-        "Run the same command to try them again, or add --skip-failed to accept the run without them."
-    )
-    print(*failures[:_FAILURES_SHOWN], advice, sep="\n", file=sys.stderr)
-    return EXIT_INCOMPLETE
+    if not (evaluation.stop and evaluation.stop.is_input_error):
+        print(f"{format_results(evaluation.runs)}\n\nreport: {evaluation.report}")
+    evaluation.raise_unless_complete()
+    return EXIT_COMPLETE

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from viewseek.jobs.commands import EXIT_COMPLETE
+from viewseek.jobs.commands.flags import add_allow_argument
 
 _FORMAT_BY_SUFFIX = {".md": "markdown", ".tex": "latex", ".csv": "csv", ".json": "submission", ".jsonl": "chats"}
 
@@ -18,16 +19,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="default: by the name of --out; else a 3D run's submission, or Markdown",
     )
     add("--out", type=Path, metavar="FILE", help="default: standard output")
+    add_allow_argument(parser)
 
 
 def run(options: argparse.Namespace) -> int:
-    from viewseek.scenes.files import reading
+    from viewseek.files.text import reading
     from viewseek.training.chats import shortest_walks
 
-    out = options.out
-    text = (
-        "".join(shortest_walks(Path(own)) for own in options.runs) if options.format == "walks" else _of_runs(options)
-    )
+    out, allowed = options.out, options.allow_files_under or ()
+    if options.format == "walks":
+        text = "".join(shortest_walks(Path(own), allowed) for own in options.runs)
+    else:
+        text = _of_runs(options)
     if out is None:
         sys.stdout.write(text)
     else:

@@ -32,6 +32,17 @@ def add_settings_arguments(parser: argparse.ArgumentParser) -> None:
     add("--set", action="append", metavar="NAME=VALUE", help="any YAML setting, such as images.width=640")
 
 
+def add_allow_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--allow-files-under", action="append", metavar="DIR", help="images may also be in this folder")
+
+
+def add_data_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add_allow_argument(parser)
+    add("--plugin", dest="plugins", action="append", metavar="FILE", help="your own arms, benchmarks and metrics")
+    add("--benchmark", metavar="NAME", help="the plugin that reads DATA")
+
+
 def add_box_arguments(group: Any, prefix: str = "") -> None:
     add = group.add_argument
     add("--boxes", metavar="DIR", help="Mask3D's proposals, in place of the scans' own objects")

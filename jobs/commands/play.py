@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from viewseek.jobs.commands import EXIT_COMPLETE, EXIT_INCOMPLETE
-from viewseek.jobs.commands.flags import settings_from, turn_limit
+from viewseek.jobs.commands.flags import add_data_arguments, settings_from, turn_limit
 from viewseek.schemas.errors import InputError
 
 
@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--practice", type=int, default=20, metavar="N", help="unscored questions on the sample's rooms (default: 20)")
     add("--port", type=int, default=0, metavar="N", help="on 127.0.0.1 (default: any free one)")
     add("--max-turns", type=turn_limit, metavar="N", help="default 8; 'views' for the scene's number of views")
+    add_data_arguments(parser)
     add("--skip-missing", action="store_true", default=None, help="leave out the items that `check` names")
 
 

@@ -15,11 +15,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    from viewseek.files.text import reading
     from viewseek.report.page import Reporter
     from viewseek.runs.folder import REPORT
     from viewseek.runs.store import joined
     from viewseek.runs.stored import open_runs
-    from viewseek.scenes.files import reading
 
     runs = open_runs(options.runs)
     folder, name = options.runs[0] if len(options.runs) == 1 else ".", REPORT

@@ -21,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from tabulate import tabulate
 
+    from viewseek.files.yaml_files import validated
     from viewseek.rendering.renderer import Renderer, best_backend
     from viewseek.scanning.capture import scan_capture
     from viewseek.scenes.check import check_scene
@@ -28,7 +29,6 @@ def run(options: argparse.Namespace) -> int:
     from viewseek.scenes.preview import scene_preview
     from viewseek.scenes.scannet import read_scan
     from viewseek.schemas.settings import ScanSettings
-    from viewseek.schemas.yaml_files import validated
 
     given = {name: value for name in ScanSettings.model_fields if (value := getattr(options, name)) is not None}
     settings, renderer = validated(ScanSettings, given, "bad option"), Renderer(best_backend())

@@ -18,9 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from viewseek.actors.service import run_service
+    from viewseek.files.yaml_files import validated
     from viewseek.models.models_file import load_service_settings
     from viewseek.schemas.settings import ServiceSettings
-    from viewseek.schemas.yaml_files import validated
 
     stored = load_service_settings(options.config) if options.config else ServiceSettings()
     flags = {name: value for name in ("host", "port") if (value := getattr(options, name)) is not None}

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from viewseek.jobs.commands import EXIT_COMPLETE
-from viewseek.jobs.commands.flags import add_settings_arguments, assigned
+from viewseek.jobs.commands.flags import add_allow_argument, add_settings_arguments, assigned
 
 if TYPE_CHECKING:
     from viewseek.schemas.training import TrainingRecord
@@ -26,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--test", metavar="DATA", help="ring questions, to check for overlap and to evaluate on (default: those nearby)"
     )
     add("--skip-missing", action="store_true", default=None, help="leave out the samples whose image is missing")
+    add_allow_argument(parser)
     add_settings_arguments(parser)
 
 

@@ -10,9 +10,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from viewseek.files.yaml_files import validated
 from viewseek.schemas.models import ServedModel
 from viewseek.schemas.settings import ServiceSettings
-from viewseek.schemas.yaml_files import validated
 from viewseek.serving.applications import QUIET
 from viewseek.serving.deploy import model_applications, renderer_for, replicas_key, service_models
 from viewseek.serving.gateway.app import gateway_app

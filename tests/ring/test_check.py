@@ -62,7 +62,7 @@ def test_a_passive_item_needs_only_the_views_that_it_shows(cli, tmp_path):
     ("content", "cause"),
     [
         ("[{", "not valid JSON"),
-        ("[]", "holds no questions"),
+        ("[]", "holds no records"),
         ('{"a": 1}', "not a ring benchmark"),
         ('[{"image_path": "a.jpg"}]', "training samples"),
         ('[{"image_paths": [], "answer": "A", "answer": "B"}]', "'answer' stands twice"),

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from viewseek.scenes.files import reading
+from viewseek.files.text import reading
 from viewseek.scenes.mask3d import with_proposals
 from viewseek.scenes.scannet import read_scan
 from viewseek.schemas.collaboration import ScanSource

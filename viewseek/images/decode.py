@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-MAX_FILE_BYTES = 256 << 20
-MAX_PIXELS = 80_000_000
+from viewseek.schemas.limits import MAX_IMAGE_BYTES, MAX_PIXELS
+
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF")
 # Pillow's decoders raise all of these for damaged files.
 _DECODER_ERRORS = (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError)
@@ -30,8 +30,8 @@ def read_image_file(path: Path) -> bytes:
             raise UnreadableImageError("is missing")
         if not path.is_file():
             raise UnreadableImageError("is not a file")
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise UnreadableImageError(f"is larger than {MAX_FILE_BYTES >> 20} MiB")
+        if path.stat().st_size > MAX_IMAGE_BYTES:
+            raise UnreadableImageError(f"is larger than {MAX_IMAGE_BYTES >> 20} MiB")
         return path.read_bytes()
     except OSError as error:
         raise UnreadableImageError(f"is unreadable ({error.strerror})") from error
@@ -45,6 +45,8 @@ def decode_rgb(data: bytes, least_size: tuple[int, int] | None = None) -> Image.
     image = _load(data, "RGB", least_size)
     with _as_unreadable():
         ImageOps.exif_transpose(image, in_place=True)
+        if image.mode == "F":
+            raise UnreadableImageError("has floating-point pixels, whose range is not known")
         if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to white
             image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
         if image.has_transparency_data:

@@ -16,12 +16,13 @@ import orjson
 from cachetools import LRUCache
 
 from viewseek.models.error_bodies import ErrorResponse, as_call_error, parse_error
-from viewseek.models.failures import DeadlineError, NeverReachedError, OutageError, SetupError
+from viewseek.models.failures import DeadlineError, NeverReachedError, OutageError, RejectedError, SetupError
 from viewseek.models.providers import PROVIDERS, SELF_HOSTED
 from viewseek.models.secrets import public_url, redact
 from viewseek.models.wire import data_url, messages_json, named_image_part, output_options_json, parse_completion
 from viewseek.replies.reasoning import split_reasoning
 from viewseek.schemas.chat import ChatRequest, EncodedImage, OneOf, Reply
+from viewseek.schemas.limits import MAX_RESPONSE_BYTES
 from viewseek.schemas.models import EndpointModel
 
 _OTHER_CAP_FIELD = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
@@ -128,7 +129,7 @@ class EndpointClient:
                 asyncio.timeout(self._timeout_s),
                 self._session.post(self._url, data=data, headers=headers, proxy=self._proxy) as response,
             ):
-                text = (await response.read()).decode(errors="replace")
+                text = await _text_of(response)
         except aiohttp.ClientError as error:
             is_refused = isinstance(error, aiohttp.ClientConnectorError) and not self._has_been_reached
             cause = self._redacted(str(error) or type(error).__name__)
@@ -153,6 +154,15 @@ class EndpointClient:
 
     def _redacted(self, text: str) -> str:
         return redact(text, self._model)
+
+
+async def _text_of(response: aiohttp.ClientResponse) -> str:
+    body = bytearray()
+    async for piece in response.content.iter_any():
+        body += piece
+        if len(body) > MAX_RESPONSE_BYTES:
+            raise RejectedError(f"its response is longer than the limit of {MAX_RESPONSE_BYTES >> 20} MiB")
+    return body.decode(errors="replace")
 
 
 def _schema_note(options: Mapping[str, Any]) -> dict[str, str]:

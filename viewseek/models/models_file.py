@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from viewseek.files.yaml_files import read_yaml_mapping, validated
 from viewseek.schemas.errors import InputError
 from viewseek.schemas.settings import ModelEntry, ServiceSettings
-from viewseek.schemas.yaml_files import read_yaml_mapping, validated
 
 
 def load_service_settings(path: Path) -> ServiceSettings:

@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from viewseek.files.yaml_files import read_yaml_mapping, validated
 from viewseek.models.providers import SELF_HOSTED
 from viewseek.schemas.chat import Usage
 from viewseek.schemas.models import EndpointModel, ModelSpec
 from viewseek.schemas.settings import Price
-from viewseek.schemas.yaml_files import read_yaml_mapping, validated
 
 
 def load_prices(path: Path | None) -> dict[str, Price]:

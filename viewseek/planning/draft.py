@@ -37,6 +37,7 @@ class Draft:
     follows_arm: str | None = None  # the arm whose episode of the same item it builds on
     needs_video: bool = False
     warning: str | None = None
+    arm_code: bytes | None = None
 
 
 def refuse_faults(lines: Sequence[str], settings: EvalSettings) -> None:

@@ -7,7 +7,7 @@ from tabulate import tabulate
 
 from viewseek.models.prices import cost_usd
 from viewseek.results.run import short_model_name
-from viewseek.ring.arms import find_arm
+from viewseek.ring.own_arms import arm_of
 from viewseek.ring.stepping import SteppedEpisode
 from viewseek.ring.walks import LEFT
 from viewseek.runs.folder import RunFolder
@@ -84,7 +84,7 @@ def _tallied(plan: RunPlan, items: Sequence[Item], is_dearest: bool) -> _Tally:
 
 def _tally_ring(tally: _Tally, question: RingQuestion, rules: RingRules) -> None:
     """Plays the episode with a model that answers at once, or never."""
-    arm, images, made = find_arm(tally.plan.arm), tally.plan.images, 0
+    arm, images, made = arm_of(tally.plan), tally.plan.images, 0
     if arm.follows:
         question = replace(question, passive_views=(1,) * (rules.turn_limit(question) if tally.is_dearest else 1))
     episode = SteppedEpisode(arm, question, rules)

@@ -15,10 +15,13 @@ from viewseek.planning import presets
 from viewseek.planning.draft import Draft
 from viewseek.planning.locations import run_locations
 from viewseek.planning.models import Cluster, RoleModels, takes_video
+from viewseek.planning.own_benchmarks import with_benchmark_read
 from viewseek.planning.remote_data import with_local_data
 from viewseek.planning.ring import RingDrafter
 from viewseek.planning.samples import with_sample
 from viewseek.planning.study import Variant, variants
+from viewseek.plugins.definitions import Plugin
+from viewseek.plugins.loading import Plugins
 from viewseek.queries.reader import find_queries
 from viewseek.runs.identity import run_identity
 from viewseek.runs.planned import PlannedJob, PlannedRun
@@ -40,17 +43,18 @@ def plan_job(
     cluster: Cluster,
     queries: QuerySet | None = None,
     player: ModelSpec | None = None,
+    given_plugins: Sequence[Plugin] = (),
 ) -> PlannedJob:
     """`queries` take the place of the study's data, and `player` of its model."""
     if queries is None and not any(variant.settings.data for variant in variants(study)):
+        if study.benchmark:
+            raise InputError(f"the benchmark '{study.benchmark}' needs DATA to read")
         study = with_sample(study)
-    drafts = list(_drafts(variants(study), queries))
+    plugins = Plugins(study.plugins, given_plugins)
+    drafts, metrics = list(_drafts(variants(study), queries, plugins)), tuple(plugins.of_kind("metric").values())
     if not any(draft.selected for draft in drafts):
         raise InputError(f"{study.data}: no item is left to run; `viewseek check` lists what is wrong")
-    models, prices = (
-        RoleModels(study, cluster, drafts),
-        load_prices(Path(study.prices) if study.prices else None),
-    )
+    models, prices = RoleModels(study, cluster, drafts), load_prices(Path(study.prices) if study.prices else None)
     planned = [(own, _run_plan(own, {EXPLORER: player} if player else models.of(own), prices)) for own in drafts]
     planned = _marking_shared(_distinct([(draft, plan) for draft, plan in planned if _can_run(draft, plan)]))
     plans = tuple(plan for _, plan in planned)
@@ -64,15 +68,20 @@ def plan_job(
     if uses > 1:
         raise InputError(f"{uses} runs of the study would share {commonest}; give each entry of `models` a `label`")
     runs = [
-        PlannedRun(locations[index], manifests[index], _linked(index, [own for own, _ in planned]), draft.score)
+        PlannedRun(
+            locations[index], manifests[index], _linked(index, [own for own, _ in planned]), draft.score, metrics
+        )
         for index, (draft, _) in enumerate(planned)
     ]
     return PlannedJob(JobPlan(plans, concurrency, study.calls, study.renderer, study.max_cost), tuple(runs))
 
 
-def _drafts(runs: Sequence[Variant], given: QuerySet | None) -> Iterator[Draft]:
-    ring, scans, find = RingDrafter(), None, functools.cache(find_queries)
-    for variant in (replace(own, settings=with_local_data(own.settings)) for own in runs):
+def _drafts(runs: Sequence[Variant], given: QuerySet | None, plugins: Plugins) -> Iterator[Draft]:
+    ring, scans, find = RingDrafter(plugins.of_kind("arm")), None, functools.cache(find_queries)
+    for run in runs:
+        variant = replace(
+            run, settings=with_benchmark_read(with_local_data(run.settings), plugins.of_kind("benchmark"))
+        )
         data = Path(str(variant.settings.data)).expanduser()
         if query_sets := [given] if given else find(data):
             from viewseek.planning.scans import ScanDrafter  # seconds to import
@@ -91,7 +100,17 @@ def _run_plan(draft: Draft, models: dict[str, ModelSpec], prices: Mapping[str, P
     }
     images = presets.image_preparation_for(settings, next(iter(models.values()), None), draft.setting)
     priced = {role: price for role, model in models.items() if (price := price_of(model, prices))}
-    return RunPlan(draft.arm, draft.rules, images, models, sampling, settings.logprobs, draft.variant.repeat, priced)
+    return RunPlan(
+        draft.arm,
+        draft.rules,
+        images,
+        models,
+        sampling,
+        settings.logprobs,
+        draft.variant.repeat,
+        priced,
+        arm_code=draft.arm_code,
+    )
 
 
 def _can_run(draft: Draft, plan: RunPlan) -> bool:
@@ -144,6 +163,9 @@ def _manifest(draft: Draft, plan: RunPlan, concurrency: int) -> Manifest:
         started=datetime.now(UTC).isoformat(timespec="seconds"),
         code_version=viewseek.__version__,
         data=str(draft.file.absolute()),
+        image_folders=[
+            str(Path(own).expanduser().absolute()) for own in (settings.data, *settings.allow_files_under) if own
+        ],
         scenes=str(draft.scenes) if draft.scenes else None,
         boxes=str(Path(settings.boxes).expanduser().absolute()) if settings.boxes else None,
         endpoint=public_url(model.base_url) if isinstance(model, EndpointModel) and model.base_url else None,

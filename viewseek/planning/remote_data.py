@@ -10,16 +10,17 @@ from urllib.parse import urlsplit
 
 from pyarrow import fs
 
+from viewseek.files.paths import cache_folder
+from viewseek.files.rows import SUFFIXES
+from viewseek.files.text import reading
 from viewseek.queries.reader import find_queries
-from viewseek.ring.reader import read_ring_data
+from viewseek.ring.reader import read_ring_data, view_folders
 from viewseek.runs.identity import digest
 from viewseek.runs.store import is_uri, open_filesystem
-from viewseek.scenes.files import reading
 from viewseek.schemas.errors import InputError
 from viewseek.schemas.settings import EvalSettings
 
 _log = logging.getLogger(__name__)
-_ANNOTATION_SUFFIXES = (".json", ".jsonl", ".csv", ".tsv", ".parquet")
 _DOWNLOADS_AT_ONCE = 16
 
 
@@ -32,10 +33,14 @@ def with_local_data(settings: EvalSettings) -> EvalSettings:
         return settings
     local = settings.model_copy(update={name: str(mirror.path) for name, mirror in mirrors.items()})
     data = Path(str(local.data)).expanduser()
+    if "data" in mirrors and settings.benchmark:  # nothing tells what a plugin will read
+        mirrors["data"].fetch([data])
+        return local
     if "data" in mirrors:
         mirrors["data"].fetch_annotations()
     scene_ids = {item.query.scene_id for own in find_queries(data) for item in own.items[: settings.limit]}
     if not scene_ids and "data" in mirrors:
+        mirrors["data"].fetch(view_folders(data))
         items = [item for file in read_ring_data(data) for item in file.items]
         mirrors["data"].fetch({frame for item in items for frame in item.question.frames})
     if scene_ids and "boxes" in mirrors:
@@ -51,7 +56,7 @@ class _Mirror:
     def __init__(self, uri: str) -> None:
         self._uri, parts = uri, urlsplit(uri)
         self._filesystem, remote = open_filesystem(uri)
-        cache = Path(os.environ.get("VIEWSEEK_CACHE") or "~/.cache/viewseek").expanduser().absolute()
+        cache = cache_folder()
         self._root, self._prefix = cache / f"{parts.scheme}-{digest(parts.query)[:8]}", "/" * remote.startswith("/")
         self._bucket = self._root / parts.netloc
         self.path = self._root / remote.strip("/")
@@ -67,9 +72,7 @@ class _Mirror:
             folders += [] if info.is_file else [self._local(own) for own in listed if not own.is_file]
             listed += [own for folder in folders[1:] for own in self._listed(folder)]
             wanted = [
-                own
-                for own in listed
-                if own.is_file and (own.path == info.path or own.path.endswith(_ANNOTATION_SUFFIXES))
+                own for own in listed if own.is_file and (own.path == info.path or own.path.lower().endswith(SUFFIXES))
             ]
             for stale in {path for folder in folders for path in folder.glob("*.*")} - set(map(self._local, listed)):
                 if stale.is_file():
@@ -84,10 +87,11 @@ class _Mirror:
 
     def _files_at(self, path: Path) -> list[fs.FileInfo]:
         info = self._filesystem.get_file_info(self._remote(path))
-        if info.type == fs.FileType.NotFound and path.is_file():
-            path.unlink()
         found = self._listed(path, recursive=True) if info.type == fs.FileType.Directory else [info]
-        return [own for own in found if own.is_file]
+        files = [own for own in found if own.is_file]
+        for stale in filter(Path.is_file, {path, *path.rglob("[!.]*")} - set(map(self._local, files))):
+            stale.unlink(missing_ok=True)
+        return files
 
     def _download(self, files: list[fs.FileInfo]) -> None:
         if missing := [info for info in files if not self._is_current(info)]:

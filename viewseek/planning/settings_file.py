@@ -4,10 +4,24 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from viewseek.files.rows import named_fields
+from viewseek.files.text import reading
+from viewseek.files.values import field_name
+from viewseek.files.yaml_files import Record, read_yaml_mapping, validated
 from viewseek.runs.store import is_uri
-from viewseek.schemas.yaml_files import Record, read_yaml_mapping, validated
 
-_PATH_SETTINGS = ("data", "prompts", "out", "models_file", "scenes", "boxes", "whole_split", "prices", "test")
+_PATH_SETTINGS: tuple[str, ...] = (
+    "data",
+    "prompts",
+    "out",
+    "models_file",
+    "scenes",
+    "boxes",
+    "whole_split",
+    "prices",
+    "test",
+)
+_PATH_SETTINGS += ("plugins", "allow_files_under")
 
 
 def load_settings(config: Path | None, flags: Mapping[str, Any], kind: type[Record]) -> Record:
@@ -15,8 +29,10 @@ def load_settings(config: Path | None, flags: Mapping[str, Any], kind: type[Reco
     values: dict[str, Any] = {}
     if config is not None:
         values = read_yaml_mapping(config)
-        validated(kind, {"data": ""} | values, config)
-        values = _relative_to(config.parent, values)
+        stand_in = {} if "data" in map(field_name, values) else {"data": ""}  # it may come as a flag
+        values = validated(kind, stand_in | values, config).model_dump(exclude_unset=True, exclude=set(stand_in))
+        with reading(config, "valid settings"):
+            values = _relative_to(config.parent, values)
     for name, value in flags.items():
         if value is not None:
             values = with_setting(values, name, value)
@@ -25,6 +41,7 @@ def load_settings(config: Path | None, flags: Mapping[str, Any], kind: type[Reco
 
 def with_setting(values: Mapping[str, Any], dotted_name: str, value: Any) -> dict[str, Any]:
     name, _, rest = dotted_name.partition(".")
+    name = field_name(name)
     if rest and name != "sweep":
         inner = values.get(name)
         value = with_setting(inner if isinstance(inner, dict) else {}, rest, value)
@@ -38,8 +55,10 @@ def _relative_to(folder: Path, values: Mapping[str, Any]) -> dict[str, Any]:
         if name == "sweep":
             return {swept: [resolved(swept, own) for own in choices] for swept, choices in value.items()}
         if name == "models":
-            return [_relative_to(folder, entry) if isinstance(entry, dict) else entry for entry in value]
+            return [_relative_to(folder, named_fields(entry)) if isinstance(entry, dict) else entry for entry in value]
+        if name in _PATH_SETTINGS and isinstance(value, list | tuple):
+            return [resolved(name, own) for own in value]
         is_path = name in _PATH_SETTINGS and isinstance(value, str) and value and not is_uri(value)
-        return str(folder / Path(value).expanduser()) if is_path else value
+        return str(folder / Path(value.strip().replace("\\", "/")).expanduser()) if is_path else value
 
     return {name: resolved(name, value) for name, value in values.items()}

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from viewseek.files.yaml_files import validated
 from viewseek.planning.settings_file import with_setting
 from viewseek.schemas.errors import InputError
 from viewseek.schemas.settings import EvalSettings
-from viewseek.schemas.yaml_files import validated
 
 _OF_THE_JOB = {
     "out",
@@ -23,6 +23,7 @@ _OF_THE_JOB = {
     "prices",
     "max_cost",
     "report_images",
+    "plugins",
 }
 _IN_EVERY_NAME = {"data", "arms", "model", "planner", "perceiver"}
 _MOST_VARIANTS = 1000

@@ -1,6 +1,5 @@
 """Recognising a 3D benchmark's file by its content, and reading it."""
 
-import ast
 import contextlib
 import functools
 import math
@@ -9,15 +8,16 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from viewseek.queries.rows import Row, identifier, read_rows, truth, whole_number
-from viewseek.scenes.files import reading
+from viewseek.files.rows import NoRecordsError, Row, named_fields, read_rows, record_files
+from viewseek.files.text import reading
+from viewseek.files.values import identifier, is_blank, structured, truth, whole_number
+from viewseek.ring.records import is_ring_row
 from viewseek.schemas.errors import InputError
 from viewseek.schemas.queries import Benchmark, Query, QueryItem, QuerySet, Situation
 
 QUESTION_TYPES = ("what", "is", "how", "can", "which")
 _VIEW_WORDS = {"front", "behind", "back", "right", "left", "facing", "leftmost", "rightmost", "looking", "across"}
 _NR3D_MAX_TOKENS = 24
-_SUFFIXES = (".json", ".jsonl", ".csv")
 _Parser = Callable[[Row, int], QueryItem]
 
 
@@ -27,18 +27,16 @@ class NotQueriesError(InputError):
 
 def find_queries(data: Path) -> list[QuerySet]:
     """Those of a file, or of a folder's files. Empty if the data is of another kind, for another reader to judge."""
-    paths = sorted(data.glob("[!.]*")) if data.is_dir() else [data]
     found, unreadable = [], []
-    for path in paths:
-        if path.is_file() and (path == data or path.suffix.lower() in _SUFFIXES):
-            try:
-                rows = read_rows(path)
-            except InputError as error:
-                unreadable.append(error)
-                continue
-            if rows[0].keys() & {"scene_id", "scan_id"} and "options" not in rows[0]:
-                with contextlib.suppress(*[] if path == data else [NotQueriesError]):
-                    found.append(_parse(path, rows))
+    for path in record_files(data) if data.is_dir() else [data] if data.is_file() else []:
+        try:
+            rows = read_rows(path)
+        except InputError as error:
+            unreadable += [] if isinstance(error, NoRecordsError) else [error]
+            continue
+        if rows[0].keys() & {"scene_id", "scan_id"} and "options" not in rows[0] and not is_ring_row(rows[0]):
+            with contextlib.suppress(*[] if path == data else [NotQueriesError]):
+                found.append(_parse(path, rows))
     if found and unreadable:  # it may be one of the benchmarks
         raise unreadable[0]
     return found
@@ -71,6 +69,11 @@ def scanrefer_id(row: Row) -> str:
 
 def parse_situation(position: Any, rotation: Any) -> Situation:
     """Quaternions are read by name where they have names: the documentation and the files order them differently."""
+    position, rotation = (
+        named_fields(own) if isinstance(own, dict) else own for own in map(structured, (position, rotation))
+    )
+    if isinstance(position, str) or isinstance(rotation, str):
+        raise ValueError("a position and a rotation are lists of numbers")
     position = [position[axis] for axis in "xyz" if axis in position] if isinstance(position, dict) else position
     if isinstance(rotation, dict):
         rotation = [rotation[f"_{axis}" if f"_{axis}" in rotation else axis] for axis in "xyzw"]
@@ -111,11 +114,12 @@ def _recognise(path: Path, rows: list[Row]) -> tuple[Benchmark, _Parser]:
 def _text(value: Any) -> str:
     if not isinstance(value, str) or not value.strip():
         raise ValueError(f"{value!r:.40} is not text")
-    return value
+    return value.strip()
 
 
 def _references(answers: Any) -> tuple[str, ...]:
-    texts = [answers] if isinstance(answers, str) else list(answers)
+    answers = structured(answers)
+    texts = [] if is_blank(answers) else answers if isinstance(answers, list) else [answers]
     if not all(type(text) in (str, int) for text in texts):
         raise ValueError("answers must be text")
     return tuple(map(str, texts))
@@ -128,20 +132,18 @@ def _scanrefer(row: Row, position: int) -> QueryItem:
         return QueryItem(query, target_id=whole_number(row["object_id"]), target_label=label)
     query = Query(str(position), identifier(row["scan_id"]), _text(row["caption" if "caption" in row else "utterance"]))
     flag = row.get("is_unique_scanrefer")
-    splits = () if flag is None else ("unique" if truth(flag) else "multiple",)
+    splits = () if is_blank(flag) else ("unique" if truth(flag) else "multiple",)
     return QueryItem(query, target_id=whole_number(row["target_id"]), splits=splits)
 
 
 def _nr3d(row: Row, position: int) -> QueryItem:
-    try:
-        tokens = ast.literal_eval(row["tokens"].strip()) if isinstance(row["tokens"], str) else row["tokens"]
-    except SyntaxError as error:
-        raise ValueError("tokens is not a list") from error
+    if not isinstance(tokens := structured(row["tokens"]), list):
+        raise ValueError("tokens is not a list")
     same_class = whole_number(row["stimulus_id"].split("-")[2])
     return QueryItem(
         Query(identifier(row.get("assignmentid", position)), identifier(row["scan_id"]), _text(row["utterance"])),
         target_id=whole_number(row["target_id"]),
-        target_label=row["instance_type"],
+        target_label=_text(row["instance_type"]),
         splits=(
             "easy" if same_class <= 2 else "hard",
             "view_dependent" if _VIEW_WORDS & set(tokens) else "view_independent",
@@ -164,11 +166,11 @@ def _sqa3d(answers_by_id: Mapping[str, Row], row: Row, position: int) -> QueryIt
     query = Query(
         identifier(row["question_id"]), identifier(row["scene_id"]), _text(row["question"]), _text(row["situation"])
     )
-    if (answer := answers_by_id.get(query.item_id)) is None or answer["scene_id"] != query.scene_id:
+    if (answer := answers_by_id.get(query.item_id)) is None or identifier(answer["scene_id"]) != query.scene_id:
         raise ValueError(f"the answer file has no question {query.item_id} in {query.scene_id}")
     return QueryItem(
         query,
-        references=_references([entry["answer"] for entry in answer["answers"]]),
+        references=_references([named_fields(entry)["answer"] for entry in structured(answer["answers"])]),
         situation=parse_situation(answer["position"], answer["rotation"]),
         splits=(question_type(query.text),),
     )
@@ -181,7 +183,7 @@ def _situation(row: Row, position: int) -> QueryItem:
 
 def _scanqa(row: Row, position: int) -> QueryItem:
     query = Query(identifier(row["question_id"]), identifier(row["scene_id"]), _text(row["question"]))
-    return QueryItem(query, _references(row.get("answers") or ()))  # the test splits have none
+    return QueryItem(query, _references(row.get("answers")))  # the test splits have none
 
 
 def _conversation(row: Row, position: int) -> QueryItem:

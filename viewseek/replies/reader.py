@@ -5,6 +5,7 @@ from viewseek.replies.reasoning import split_reasoning
 from viewseek.replies.strict import read_strictly
 from viewseek.replies.upstream import read_as_upstream
 from viewseek.schemas.chat import Reading, Reply
+from viewseek.schemas.limits import MAX_REPLY_CHARACTERS
 from viewseek.schemas.settings import ReplyRule
 
 # Part of a run's identity: raise a rule's number whenever it would read any reply differently.
@@ -13,6 +14,8 @@ REASONING_ONLY = "reasoning-only"
 
 
 def read_reply(reply: Reply, menu: Menu, rule: ReplyRule = "strict") -> Reading:
+    if len(reply.text) > MAX_REPLY_CHARACTERS:
+        return Reading(None, "too-long")
     if rule == "upstream" and reply.finish in ("stop", "cut_off"):  # upstream reads cut-off text too
         return read_as_upstream(reply.text, menu)
     if reply.finish != "stop":

@@ -4,8 +4,10 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from viewseek.files.rows import named_fields
+from viewseek.files.text import reading
+from viewseek.files.yaml_files import Record, read_yaml_mapping, validated
 from viewseek.schemas.errors import InputError
-from viewseek.schemas.yaml_files import Record, read_yaml_mapping, validated
 
 # For each prompt: the placeholders that it must have, and those that it may have.
 Placeholders = Mapping[str, tuple[set[str], set[str]]]
@@ -15,7 +17,8 @@ _PLACEHOLDER = re.compile(r"(?<!\\boxed)(?<!\\text)\{([a-z_]{2,})\}")
 
 def load_templates(record_type: type[Record], built_in: Path, path: Path | None, placeholders: Placeholders) -> Record:
     """The built-in prompts, with those in `path` in their place."""
-    replacements = read_yaml_mapping(path) if path else {}
+    with reading(str(path), "a file of prompts"):
+        replacements = named_fields(read_yaml_mapping(path)) if path else {}
     prompts = validated(record_type, read_yaml_mapping(built_in) | replacements, path)
     for name, template in prompts:
         required, optional = placeholders.get(name, (set(), set()))

@@ -27,7 +27,11 @@ class RingPictures:
         )
         self.fault = ""
         try:
-            files = [file for own in run.manifest.invocations[-1:] for file in read_ring_data(Path(own.data))]
+            files = [
+                file
+                for own in run.manifest.invocations[-1:]
+                for file in read_ring_data(Path(own.data), own.image_folders)
+            ]
             self._items = {item.question.item_id: item for file in files for item in file.items}
         except InputError:
             self.fault = "its data is no longer where it was"

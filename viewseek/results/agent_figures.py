@@ -62,7 +62,7 @@ def agent_notes(metrics: Mapping[str, Any], identity: Mapping[str, Any]) -> Iter
         yield "the data has no answers, so nothing is scored; `viewseek export` writes the submission file"
     if identity["benchmark"] == "scanrefer" and identity["boxes"] is None and metrics["scores"]:
         yield "the agents chose among the true boxes; published ScanRefer scores use a detector's (see --boxes)"
-    rounds = ", ".join(f"{n} in {number}" for number, n in metrics["rounds"].items())
+    rounds = ", ".join(f"{n} took {number}" for number, n in metrics["rounds"].items())
     yield f"rounds: {metrics['avg_rounds']:.2f} on average ({rounds})"
     if seconds := metrics["seconds_per_round"]:
         yield f"seconds a round: {', '.join(f'{step} {value:.1f}' for step, value in seconds.items())}"

@@ -9,7 +9,7 @@ from typing import Any
 
 from viewseek.results.ring_figures import ring_figures
 from viewseek.results.run import Run
-from viewseek.ring.arms import find_arm
+from viewseek.ring.arms import ARMS, Arm
 from viewseek.ring.metrics import ring_metrics
 from viewseek.ring.prompts import load_prompts
 from viewseek.ring.stepping import SteppedEpisode
@@ -25,7 +25,7 @@ def rescore(run: Run, reply_rule: ReplyRule | None, penalty: float) -> dict[str,
     identity = run.manifest.identity
     if run.manifest.family != "ring" or not run.manifest.items:
         raise InputError(f"{run.location}: only viewseek's ring runs are rescored; for 3D runs see `viewseek score`")
-    rule, arm = reply_rule or identity["reply_rule"], find_arm(identity["arm"])
+    rule, can_move = reply_rule or identity["reply_rule"], "avg_steps" in run.metrics
     rows: Sequence[EpisodeRow | None] = run.rows
     if reply_rule is not None:
         episodes = replayed(run, replace(rules_of(run), reply_rule=reply_rule))
@@ -33,9 +33,9 @@ def rescore(run: Run, reply_rule: ReplyRule | None, penalty: float) -> dict[str,
     decided = [row for row in rows if row is not None]
     changes = Counter(_change(old, new) for old, new in zip(run.rows, rows, strict=True))
     correct, total = sum(row["correct"] for row in decided), len(rows)
-    figures = ring_metrics(decided, can_move=arm.can_move, penalty=penalty)
+    figures = ring_metrics(decided, can_move=can_move, penalty=penalty)
     return figures | {
-        "ci95": ring_figures(decided, can_move=arm.can_move, penalty=penalty)["ci95"],
+        "ci95": ring_figures(decided, can_move=can_move, penalty=penalty)["ci95"],
         "arm": identity["arm"],
         "complete": run.metrics["complete"] and len(decided) == total,
         "reply_rule": rule,
@@ -47,8 +47,14 @@ def rescore(run: Run, reply_rule: ReplyRule | None, penalty: float) -> dict[str,
     }
 
 
+def built_in_arm(run: Run) -> Arm:
+    if (name := run.manifest.identity["arm"]) not in ARMS:
+        raise InputError(f"{run.location}: this needs one of viewseek's own arms, and '{name}' is a plugin")
+    return ARMS[name]
+
+
 def rules_of(run: Run) -> RingRules:
-    identity, arm = run.manifest.identity, find_arm(run.manifest.identity["arm"])
+    identity, arm = run.manifest.identity, built_in_arm(run)
     return RingRules(
         load_prompts().model_copy(update=run.manifest.prompts),
         identity["max_turns"] or 1,
@@ -63,7 +69,7 @@ def rules_of(run: Run) -> RingRules:
 
 def replayed(run: Run, rules: RingRules) -> Iterator[tuple[EpisodeRow, list[dict[str, Any]], SteppedEpisode | None]]:
     """Each row with its turns and its episode played over them; None if that makes a call that the run did not."""
-    arm = find_arm(run.manifest.identity["arm"])
+    arm = built_in_arm(run)
     turns_by_item = run.turns_by_item("step", "image_labels", "reply", "finish", "reasoning")
     for row in run.rows:
         episode, turns = SteppedEpisode(arm, _question(row), rules), turns_by_item[row["item_id"]]

@@ -52,9 +52,6 @@ class Run:
         varied = [str(value) if name == "label" else f"{name}={value}" for name, value in self.manifest.varied.items()]
         return " ".join([self.metrics["arm"], *varied]) + ("" if self.metrics["complete"] else " (incomplete)")
 
-    def __repr__(self) -> str:
-        return f"<Run {self.model_label}, {self.arm_label}: {self.episodes.num_rows} episodes in {self.location}>"
-
 
 def short_model_name(name: str) -> str:
     """Checkpoints of different trainings share their own folder's name, so its parent is kept."""

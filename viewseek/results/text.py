@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from viewseek.replies.reader import REASONING_ONLY
 from viewseek.results.agent_figures import agent_notes
 from viewseek.results.comparison import describe_gap, gaps
+from viewseek.results.own_metrics import own_metric_notes
 from viewseek.results.ring_figures import diagnosis_notes
 from viewseek.results.run import Run
 from viewseek.results.tables import as_text, repeats_table, ring_table
@@ -37,6 +38,7 @@ def notes(result: Run) -> Iterator[str]:
         yield ", ".join(counts)
     if manifest.family == "ring":
         yield from diagnosis_notes(metrics)
+    yield from own_metric_notes(metrics)
     if manifest.invocations:  # not upstream's
         yield from _notes_of_our_run(metrics, manifest)
         if metrics["model_calls"]:

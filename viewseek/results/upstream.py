@@ -7,14 +7,16 @@ from typing import Any, get_args
 
 import pyarrow as pa
 
-from viewseek.queries.rows import Row, identifier, read_rows, whole_number
+from viewseek.files.rows import Row, read_rows
+from viewseek.files.text import read_json, reading
+from viewseek.files.values import identifier, whole_number
+from viewseek.results.rescoring import built_in_arm
 from viewseek.results.ring_figures import ring_figures
 from viewseek.results.run import Run
 from viewseek.results.tables import csv_text
 from viewseek.ring.evidence import read_with_evidence
 from viewseek.ring.metrics import grade
 from viewseek.ring.walks import LEFT, OFFSET_BY_MOVE, RIGHT
-from viewseek.scenes.files import read_json, reading
 from viewseek.schemas.chat import Status
 from viewseek.schemas.errors import InputError
 from viewseek.schemas.manifest import Manifest
@@ -29,7 +31,7 @@ _OF_A_WALK = ("turn", "view", "action")
 
 def predictions_csv(run: Run) -> str:
     """A row for each turn. What a judge read, or a reply to being asked again, goes into its turn's row."""
-    can_move = "avg_steps" in run.metrics
+    can_move = built_in_arm(run).can_move
     turns_by_item, records = run.turns_by_item("role", "step", "reply", "reasoning", "action"), []
     for row in run.rows:
         own: list[dict[str, Any]] = []
@@ -55,7 +57,7 @@ def read_upstream(folder: Path) -> Run:
     items, by_item = _annotations(folder, info), defaultdict(list)
     with reading(path, "SATE-Bench's predictions"):
         for record in read_rows(path):
-            by_item[identifier(record["index"])].append(record)
+            by_item[identifier(record["index"])].append({name: cell or "" for name, cell in record.items()})
         can_move = "turn" in next(iter(by_item.values()))[0]
         if not all(_is_about(own[-1], items.get(key)) for key, own in by_item.items()):
             items = {}
@@ -97,7 +99,9 @@ def _annotations(folder: Path, info: dict[str, Any]) -> dict[str, RingItem]:
     for base in folder.absolute().parents if info.get("annotations") else ():
         if (path := base / str(info["annotations"])).is_file():
             try:
-                return {item.question.item_id: item for file in read_with_evidence(path) for item in file.items}
+                return {
+                    item.question.item_id: item for file in read_with_evidence(path, [str(base)]) for item in file.items
+                }
             except InputError:
                 break
     return {}

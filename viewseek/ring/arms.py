@@ -1,6 +1,6 @@
 """The arms that can be run on ring questions."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -28,6 +28,7 @@ class Arm:
     needs_video: bool = False
     asks_confidence: bool = False
     is_seeded: bool = False
+    code: bytes | None = None  # a plugin's function, for the workers
 
     @property
     def can_move(self) -> bool:
@@ -80,10 +81,10 @@ ARMS = {
 }
 
 
-def find_arm(name: str) -> Arm:
-    if name not in ARMS:
-        raise InputError(f"ring questions have no arm '{name}' (choose from {', '.join(ARMS)}, or {ALL_ARMS})")
-    return ARMS[name]
+def find_arm(name: str, arms: Mapping[str, Arm]) -> Arm:
+    if name not in arms:
+        raise InputError(f"ring questions have no arm '{name}' (choose from {', '.join(arms)}, or {ALL_ARMS})")
+    return arms[name]
 
 
 def prompts_used(arm: Arm, rules: RingRules) -> dict[str, str]:

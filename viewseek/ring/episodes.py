@@ -42,7 +42,7 @@ async def explore(question: RingQuestion, rules: RingRules, context: RingContext
     """The Active setting: move around the ring until an answer, no choice or the turn limit."""
     assert question.start_view is not None
     max_turns, menu, rng = rules.turn_limit(question), _walk_menu(question, rules, walk), _chance(question, rules)
-    history = opening(_filled(rules.prompts.active_system, question, rules))
+    history = opening(filled(rules.prompts.active_system, question, rules))
     view, seen = question.start_view, []
     for turn in range(1, max_turns + 1):
         must_answer = rules.forces_answer and turn == max_turns
@@ -51,10 +51,10 @@ async def explore(question: RingQuestion, rules: RingRules, context: RingContext
         )
         seen.append(view)
         history = history if walk.keeps_images else without_images(history)
-        history.append(Message("user", (await context.view(view), _filled(template, question, rules, offered.moves))))
-        reply, choice = await _choose(Turn(question, rules, offered, tuple(history)), context, insists=must_answer)
+        history.append(Message("user", (await context.view(view), filled(template, question, rules, offered.moves))))
+        reply, choice = await choose(Turn(question, rules, offered, tuple(history)), context, insists=must_answer)
         if choice is None or choice not in offered.moves:
-            return _outcome(reply, choice, rules, steps=turn, views=seen, moves=turn - 1)
+            return outcome_of(reply, choice, rules, steps=turn, views=seen, moves=turn - 1)
         history.append(Message("assistant", (reply.text,)))
         offsets = {"model": OFFSET_BY_MOVE[choice], "left": 1, "right": -1, "random": 1 if rng.random() < 0.5 else -1}
         view = view_after(view, offsets[walk.steering], len(question.frames))
@@ -67,25 +67,25 @@ async def answer_at_once(
     """The Passive setting: the given views in one message, in the given order."""
     prompts, views = rules.prompts, question.passive_views
     shown = [await context.video(views)] if as_video else [await context.view(view) for view in views]
-    system = _filled(prompts.passive_system if views else prompts.text_only_system, question, rules)
-    messages = (*opening(system), Message("user", (*shown, _filled(prompts.passive_turn, question, rules))))
-    reply, choice = await _choose(Turn(question, rules, Menu(question.options), messages), context)
-    return _outcome(reply, choice, rules, steps=1, views=views)
+    system = filled(prompts.passive_system if views else prompts.text_only_system, question, rules)
+    messages = (*opening(system), Message("user", (*shown, filled(prompts.passive_turn, question, rules))))
+    reply, choice = await choose(Turn(question, rules, Menu(question.options), messages), context)
+    return outcome_of(reply, choice, rules, steps=1, views=views)
 
 
 async def answer_after_walk(question: RingQuestion, rules: RingRules, context: RingContext) -> RingOutcome:
     """One call, whose history is the Active episode that would have walked through the given views."""
     views, moves = question.passive_views, _walk_menu(question, rules, Walk()).moves
-    history = opening(_filled(rules.prompts.active_system, question, rules))
+    history = opening(filled(rules.prompts.active_system, question, rules))
     for view, following in itertools.pairwise(views):
         history.append(
-            Message("user", (await context.view(view), _filled(rules.prompts.active_turn, question, rules, moves)))
+            Message("user", (await context.view(view), filled(rules.prompts.active_turn, question, rules, moves)))
         )
         move = move_between(view, following, len(question.frames))
         history.append(Message("assistant", (move if rules.reply_format == "letter" else f"\\boxed{{{move}}}",)))
-    history.append(Message("user", (await context.view(views[-1]), _filled(rules.prompts.last_turn, question, rules))))
-    reply, choice = await _choose(Turn(question, rules, Menu(question.options), tuple(history)), context)
-    return _outcome(reply, choice, rules, steps=len(views), views=views, moves=len(views) - 1)
+    history.append(Message("user", (await context.view(views[-1]), filled(rules.prompts.last_turn, question, rules))))
+    reply, choice = await choose(Turn(question, rules, Menu(question.options), tuple(history)), context)
+    return outcome_of(reply, choice, rules, steps=len(views), views=views, moves=len(views) - 1)
 
 
 async def guess(question: RingQuestion, rules: RingRules, context: RingContext) -> RingOutcome:
@@ -93,13 +93,13 @@ async def guess(question: RingQuestion, rules: RingRules, context: RingContext) 
     return RingOutcome("answered", letters[int(_chance(question, rules).random() * len(letters))], steps=1, views=())
 
 
-async def _choose(turn: Turn, context: RingContext, *, insists: bool = False) -> tuple[Reply, str | None]:
+async def choose(turn: Turn, context: RingContext, *, insists: bool = False) -> tuple[Reply, str | None]:
     rules, asked = turn.rules, turn
     for _ in range(1 + _ASKS_AGAIN * insists):
         reply, reading = await context.consult(EXPLORER, asked)
         if reading.choice is not None or reply.finish not in ("stop", "cut_off"):
             break
-        reminder = Message("user", (_filled(rules.prompts.ask_again, turn.question, rules),))
+        reminder = Message("user", (filled(rules.prompts.ask_again, turn.question, rules),))
         asked = replace(turn, messages=(*asked.messages, Message("assistant", (reply.text,)), reminder), step="again")
     # The judge gets no reasoning, so it cannot credit a draft answer.
     if (
@@ -125,7 +125,7 @@ def _walk_menu(question: RingQuestion, rules: RingRules, walk: Walk) -> Menu:
     return Menu(question.options, moves, {"left": LEFT, "right": RIGHT})
 
 
-def _filled(template: str, question: RingQuestion, rules: RingRules, moves: Mapping[str, str] | None = None) -> str:
+def filled(template: str, question: RingQuestion, rules: RingRules, moves: Mapping[str, str] | None = None) -> str:
     return fill(
         template,
         question=question.text,
@@ -142,7 +142,7 @@ def _chance(question: RingQuestion, rules: RingRules) -> random.Random:
     return random.Random(f"{rules.seed} {question.scene_id} {question.item_id}")
 
 
-def _outcome(
+def outcome_of(
     reply: Reply, choice: str | None, rules: RingRules, *, steps: int, views: Sequence[int], moves: int = 0
 ) -> RingOutcome:
     status: Status = "answered" if choice is not None else "no_choice" if reply.finish == "stop" else reply.finish

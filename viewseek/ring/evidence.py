@@ -1,7 +1,7 @@
 """What is known of the views that can answer a question."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,13 +18,13 @@ def pair_key(scene_id: str, question: str) -> PairKey:
     return scene_id, " ".join(question.casefold().split())
 
 
-def read_with_evidence(data: Path) -> list[RingFile]:
+def read_with_evidence(data: Path, allowed_folders: Sequence[str] = ()) -> list[RingFile]:
     """SATE-Bench's Passive file is looked for beside its Active one, even when only that is named."""
-    files, others = read_ring_data(data), []
+    files, others = read_ring_data(data, allowed_folders), []
     sibling = data.parent / data.name.replace("active", "passive")
     if data.is_file() and sibling != data and sibling.is_file():
         try:
-            others = read_ring_data(sibling)
+            others = read_ring_data(sibling, allowed_folders)
         except InputError as error:
             _log.warning("No evidence is taken from %s", error)
     passive = _passive_by_key(item for file in (*files, *others) for item in file.items)

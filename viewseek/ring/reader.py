@@ -1,95 +1,98 @@
-"""Finding and reading SATE-Bench annotation files."""
+"""Finding and reading the annotation files of ring benchmarks."""
 
-import json
+import contextlib
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from viewseek.ring.records import RecordError, listed_frames, parse_record, record_id, record_setting
+from viewseek.files.rows import NoRecordsError, Row, read_rows, record_files
+from viewseek.ring.metrics import TASK_ABBREVIATIONS
+from viewseek.ring.records import RecordError, as_records, is_ring_row, parse_record, record_id, record_setting
+from viewseek.ring.view_files import ViewFiles
 from viewseek.schemas.errors import InputError
 from viewseek.schemas.ring import Problem, RingFile, RingItem
 
-_RING_FIELDS = {"image_paths", "active_init_view", "passive_views"}
 
-
-def read_ring_data(data: Path) -> list[RingFile]:
-    """Read one annotation file, or those of a folder. A download keeps them one level down."""
-    if not data.exists():
-        raise InputError(f"{data}: no such file or folder")
-    if not data.is_dir():
-        records = _load_json(data)
-        if not _is_ring_file(records):
-            raise InputError(f"{data}: {_why_not_ring_file(records)}")
-        return [_parse_file(data, records)]
-    for pattern in ("[!.]*.json", "[!.]*/[!.]*.json"):
-        # A file that does not parse is an error, not skipped: it may be half of the benchmark.
-        loaded = [(path, _load_json(path)) for path in sorted(data.glob(pattern)) if path.is_file()]
-        if files := [_parse_file(path, records) for path, records in loaded if _is_ring_file(records)]:
-            return files
-    raise InputError(f"{data}: holds no annotation file, such as spatial_active.json")
+def read_ring_data(data: Path, allowed_folders: Sequence[str] = ()) -> list[RingFile]:
+    """Frames must be under DATA, their annotation file's folder or one of `allowed_folders`."""
+    return [
+        _parse_file(path, records, ViewFiles(path.absolute().parent, [data, *allowed_folders]))
+        for path, records in _records_by_file(data).items()
+    ]
 
 
 def has_ring_files(folder: Path) -> bool:
-    return any(_is_ring_file(_load_json(path)) for path in folder.glob("[!.]*.json") if path.is_file())
+    return bool(_ring_files_in(folder, "[!.]*"))
 
 
-def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    mapping = dict(pairs)
-    if len(mapping) < len(pairs):
-        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-        raise ValueError(f"the key {key!r} stands twice in {json.dumps(mapping)[:80]}")
-    return mapping
+def view_folders(data: Path) -> set[Path]:
+    """Every folder in which views will be looked for."""
+    folders: set[Path] = set()
+    for path, records in _records_by_file(data).items():
+        view_files = ViewFiles(path.absolute().parent, [data])
+        for record in (record for record in records if "image_paths" not in record):
+            with contextlib.suppress(ValueError):
+                folders.update(view_files.candidate_folders(record))
+    return folders
 
 
-def _load_json(path: Path) -> Any:
-    try:
-        content = json.loads(path.read_bytes(), object_pairs_hook=_unique_keys)
-        json.dumps(content, ensure_ascii=False).encode()  # half a surrogate pair could not be stored later
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-    except UnicodeError as error:
-        raise InputError(f"{path}: not valid UTF-8 text; save it as UTF-8") from error
-    except RecursionError as error:
-        raise InputError(f"{path}: nested too deeply") from error
-    except ValueError as error:
-        raise InputError(f"{path}: not valid JSON: {error}") from error
-    return content
+def _records_by_file(data: Path) -> dict[Path, list[Row]]:
+    """Of one annotation file, or those of a folder. A download keeps them one level down."""
+    if not data.exists():
+        raise InputError(f"{data}: no such file or folder")
+    if not data.is_dir():
+        if not any(map(is_ring_row, rows := read_rows(data))):
+            raise InputError(f"{data}: {_why_not_ring_file(rows[0])}")
+        return {data: as_records(rows)}
+    if not (found := _ring_files_in(data, "[!.]*") or _ring_files_in(data, "[!.]*/[!.]*")):
+        raise InputError(f"{data}: holds no annotation file, such as spatial_active.json")
+    [(commonest, uses)] = Counter(path.with_suffix("") for path in found).most_common(1)
+    if uses > 1:
+        raise InputError(f"{data}: holds {commonest.name} in {uses} formats; name the file to use")
+    return found
 
 
-def _is_ring_file(records: Any) -> bool:
-    return isinstance(records, list) and any(
-        isinstance(record, dict) and _RING_FIELDS & record.keys() for record in records
-    )
+def _ring_files_in(folder: Path, pattern: str) -> dict[Path, list[Row]]:
+    """A damaged file is an error, not skipped: it may be half of the benchmark."""
+    found = {}
+    for path in record_files(folder, pattern):
+        with contextlib.suppress(NoRecordsError):
+            if any(map(is_ring_row, rows := read_rows(path))):
+                found[path] = as_records(rows)
+    return found
 
 
-def _why_not_ring_file(records: Any) -> str:
-    if records == []:
-        return "holds no questions"
-    if isinstance(records, list) and isinstance(records[0], dict) and "image_path" in records[0]:
+def _why_not_ring_file(first: Row) -> str:
+    if "image_path" in first:
         return "holds single-image training samples; evaluate spatial_active.json or spatial_passive.json"
-    return "not a ring benchmark: expected a JSON list of questions that each have image_paths"
+    return f"not a ring benchmark, which has a question and its options (its fields: {', '.join(first)[:200]})"
 
 
-def _parse_file(path: Path, records: list[Any]) -> RingFile:
-    folder = path.absolute().parent
-    uses_by_id = Counter(record_id(record) for record in records if isinstance(record, dict))
+def _parse_file(path: Path, records: list[Row], view_files: ViewFiles) -> RingFile:
+    uses_by_id = Counter(map(record_id, records))
     items: list[RingItem] = []
     problems: list[Problem] = []
     for position, record in enumerate(records, start=1):
-        if not isinstance(record, dict):
-            problems.append(Problem(path, f"(record {position})", "is not a JSON object"))
-            continue
-        item_id = record_id(record)
-        causes = []
+        item_id, causes, frames = record_id(record), [], tuple[Path, ...]()
         if item_id is not None and uses_by_id[item_id] > 1:
             causes.append(f"duplicate id: {uses_by_id[item_id]} records have this index")
         try:
-            item = parse_record(record, folder)
-            if not causes:
-                items.append(item)
+            item = parse_record(record, view_files)
+            items += [] if causes else [item]
         except RecordError as error:
-            causes += error.args
+            causes, frames = causes + error.causes, error.frames
         name = item_id or f"(record {position})"
-        frames = listed_frames(record, folder) if causes else ()
         problems += [Problem(path, name, cause, record_setting(record), frames) for cause in causes]
-    return RingFile(path, tuple(items), tuple(dict.fromkeys(problems)))
+    return RingFile(path, _with_one_spelling_a_task(items), tuple(dict.fromkeys(problems)))
+
+
+def _with_one_spelling_a_task(items: list[RingItem]) -> tuple[RingItem, ...]:
+    """Reward is a mean over tasks, which a second spelling would change."""
+    names = [*TASK_ABBREVIATIONS, *(item.question.task for item in items)]
+    spelling = {name.casefold(): name for name in reversed(names)}
+    return tuple(
+        item if task == item.question.task else replace(item, question=replace(item.question, task=task))
+        for item in items
+        for task in [spelling[item.question.task.casefold()]]
+    )

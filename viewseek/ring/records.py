@@ -1,46 +1,81 @@
-"""From one record of a SATE-Bench annotation file to an item."""
+"""From one record of a ring benchmark to an item."""
 
-import functools
-import os
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from viewseek.ring.walks import OFFSET_BY_MOVE
+from viewseek.files.rows import Row
+from viewseek.files.values import identifier, is_blank, structured, whole_number
+from viewseek.ring.options import as_text, option_columns, parse_answer, parse_options
+from viewseek.ring.view_files import ViewFiles
 from viewseek.schemas.ring import RingItem, RingQuestion, Setting
 
 Value = TypeVar("Value")
 
+# SATE-Bench's name for a field, and the others that it may have. The first that a file has counts.
+_OTHER_NAMES = {
+    "index": ("id", "item_id", "question_id"),
+    "scene": ("scene_id",),
+    "question_name": ("task", "category"),
+    "options": ("choices",),
+    "image_paths": ("images",),
+    "image_folder": ("folder",),
+    "active_init_view": ("start_view",),
+}
+_RING_FIELDS = {"image_paths", "active_init_view", "start_view", "passive_views"}
+_ONLY_TASK = "All"
+
 
 class RecordError(Exception):
-    """Carries every fault of a record as one of its `args`."""
+    def __init__(self, causes: list[str], frames: tuple[Path, ...]) -> None:
+        self.causes, self.frames = causes, frames
+
+
+def is_ring_row(row: Row) -> bool:
+    has_options = row.keys() & {"options", "choices"} or len(option_columns(row)) > 1
+    return bool(row.keys() & _RING_FIELDS or (has_options and "question" in row and "image_path" not in row))
+
+
+def as_records(rows: list[Row]) -> list[Row]:
+    """Under SATE-Bench's names, without blank fields. A file with no ids is numbered from 0."""
+    present = {name for row in rows for name in row}
+    renamed = {
+        next((own for own in (name, *others) if own in present), name): name for name, others in _OTHER_NAMES.items()
+    }
+    has_ids, has_tasks = (bool(present & {name, *_OTHER_NAMES[name]}) for name in ("index", "question_name"))
+    records = []
+    for position, row in enumerate(rows):
+        record: Row = {} if has_ids else {"index": position}
+        record |= {} if has_tasks else {"question_name": _ONLY_TASK}
+        record |= {renamed.get(name, name): value for name, value in row.items() if not is_blank(value)}
+        if "options" not in record and (columns := option_columns(row)):
+            record["options"] = columns
+        records.append(record)
+    return records
 
 
 def record_id(record: Mapping[str, Any]) -> str | None:
-    index = record.get("index")
-    if isinstance(index, float) and index.is_integer():
-        index = int(index)
-    return (str(index).strip() or None) if type(index) in (int, str) else None
+    try:
+        return identifier(record.get("index"))
+    except ValueError:
+        return None
 
 
 def record_setting(record: Mapping[str, Any]) -> Setting | None:
-    kind = str(record.get("type") or "").strip().lower()
-    has_start, has_views = (record.get(name) is not None for name in ("active_init_view", "passive_views"))
-    if kind == "active" or (not kind and has_start and not has_views):
-        return "active"
-    if kind == "passive" or (not kind and has_views and not has_start):
-        return "passive"
-    return None
+    kind = str(record.get("type", "")).strip().lower()
+    if kind not in ("active", "passive"):  # in other benchmarks the column means something else
+        has_start, has_views = (record.get(name, []) != [] for name in ("active_init_view", "passive_views"))
+        kind = "" if has_start == has_views else "active" if has_start else "passive"
+    return "active" if kind == "active" else "passive" if kind else None
 
 
-def parse_record(record: Mapping[str, Any], folder: Path) -> RingItem:
+def parse_record(record: Mapping[str, Any], view_files: ViewFiles) -> RingItem:
     causes: list[str] = []
 
     def field(name: str, parse: Callable[[Any], Value], fallback: Value, *, is_required: bool = True) -> Value:
-        if record.get(name) is None:
-            if is_required:
-                causes.append(f"{name} is missing")
+        if record.get(name, []) == []:
+            causes.extend([f"{name} is missing"] * is_required)
             return fallback
         try:
             return parse(record[name])
@@ -50,17 +85,19 @@ def parse_record(record: Mapping[str, Any], folder: Path) -> RingItem:
 
     item_id, setting = record_id(record), record_setting(record)
     if item_id is None:
-        causes.append("index is missing, or is neither a whole number nor text")
+        causes.append("index is missing, or is neither a number nor text")
     if setting is None:
-        causes.append(f"type is {record.get('type')!r}, expected 'active' or 'passive'")
-    frames = listed_frames(record, folder)
-    if not frames:
-        causes.append("image_paths must be a list of file paths")
-    elif field("num_views", _whole_number, len(frames), is_required=False) != len(frames):
-        causes.append(f"num_views is {record['num_views']}, but image_paths has {len(frames)}")
+        causes.append("it needs either active_init_view or passive_views, or a type of 'active' or 'passive'")
+    frames: tuple[Path, ...] = ()
+    try:
+        frames = view_files.of(record)
+    except ValueError as error:
+        causes.append(str(error))
+    if frames and field("num_views", whole_number, len(frames), is_required=False) != len(frames):
+        causes.append(f"num_views is {record['num_views']}, but there are {len(frames)} images")
 
     def view(value: Any) -> int:
-        number = _whole_number(value)
+        number = whole_number(value)
         if frames and not 1 <= number <= len(frames):
             raise ValueError(f"names view {number}, out of range 1 to {len(frames)}")
         return number
@@ -69,17 +106,17 @@ def parse_record(record: Mapping[str, Any], folder: Path) -> RingItem:
         return tuple(map(view, _listed(value)))
 
     options: dict[str, str] = field("options", parse_options, {})
-    answer = field("answer", _text, "").upper()
-    if options and answer and answer not in options:
-        causes.append(f"answer {record['answer']!r} is not among the options ({', '.join(options)})")
-    dataset = field("dataset", _text, "", is_required=False)
-    scene = field("scene", _text, "")
+    answer = field("answer", lambda value: parse_answer(value, options) if options else "", "")
+    dataset = field("dataset", as_text, "", is_required=False)
+    scene = field("scene", as_text, "", is_required="image_folder" not in record) or field(
+        "image_folder", as_text, "", is_required=False
+    )
     no_views: tuple[int, ...] = ()
     question = RingQuestion(
         item_id=item_id or "",
-        scene_id=f"{dataset}/{scene}" if dataset else scene,
-        task=" ".join(field("question_name", _text, "").split()),  # an odd space must not make a second task
-        text=field("question", _text, ""),
+        scene_id=(f"{dataset}/{scene}" if dataset else scene).replace("\\", "/"),
+        task=" ".join(field("question_name", as_text, "").split()),  # an odd space must not make a second task
+        text=field("question", as_text, "").replace("\r\n", "\n"),
         options=options,
         frames=frames,
         start_view=field("active_init_view", view, 0) if setting == "active" else None,
@@ -89,47 +126,14 @@ def parse_record(record: Mapping[str, Any], folder: Path) -> RingItem:
     no_needs: tuple[tuple[int, ...], ...] = ()
     needs = field("evidence_needs", lambda value: tuple(map(views, _listed(value))), no_needs, is_required=False)
     if causes or setting is None:
-        raise RecordError(*causes)
+        raise RecordError(causes, frames)
     return RingItem(question, setting, answer, evidence_views, needs)
 
 
-def listed_frames(record: Mapping[str, Any], folder: Path) -> tuple[Path, ...]:
-    paths = record.get("image_paths")
-    if not isinstance(paths, list) or not all(isinstance(path, str) and "\0" not in path for path in paths):
-        return ()
-    return tuple(frame_path(folder, path) for path in paths)
-
-
-@functools.lru_cache(4096)  # a scene's questions all list the same frames
-def frame_path(folder: Path, listed: str) -> Path:
-    return Path(os.path.normpath(folder / listed.strip().replace("\\", "/")))
-
-
 def _listed(value: Any) -> list[Any]:
+    if isinstance(value, str) and value.count("[") <= 1:
+        value = re.findall(r"""[^\s,;|\[\]()'"]+""", value)
+    value = [value] if type(value) in (int, float) else structured(value)
     if not isinstance(value, list) or not value:
         raise ValueError("must be a list of view numbers")
     return value
-
-
-def _text(value: Any) -> str:
-    if type(value) not in (str, int, float) or not str(value).strip():
-        raise ValueError(f"must be text, not {value!r:.40}")
-    return str(value).strip()
-
-
-def _whole_number(value: Any) -> int:
-    if type(value) in (str, int, float) and (found := re.fullmatch(r"(-?\d{1,9})(?:\.0*)?", str(value).strip())):
-        return int(found[1])
-    raise ValueError(f"must be a whole number, not {value!r:.40}")
-
-
-def parse_options(value: Any) -> dict[str, str]:
-    if not isinstance(value, dict) or len(value) < 2:
-        raise ValueError("must map two or more letters to their text")
-    options = {str(letter).strip().upper(): _text(text) for letter, text in value.items()}
-    if len(options) < len(value):
-        raise ValueError("has a letter twice")
-    for letter in options:
-        if not re.fullmatch("[A-Z]", letter) or letter in OFFSET_BY_MOVE:
-            raise ValueError(f"has the key {letter!r}; keys are single letters, and V to Y are the moves")
-    return dict(sorted(options.items()))

@@ -23,12 +23,14 @@ class Turn:
         return [part for message in self.messages for part in message.parts if isinstance(part, ImageRef)]
 
     def compose(self) -> tuple[tuple[Message, ...], OneOf | None]:
-        if not self.rules.is_constrained or self.step == "judge":
+        if not self.rules.is_constrained or self.step in ("judge", "ask"):
             return self.messages, None
         forms = [f", confidence {own}%" for own in range(0, 101, 10)] if self.rules.asks_confidence else [""]
         return self.messages, OneOf(tuple(letter + form for letter in self.menu.text_by_letter for form in forms))
 
     def read(self, reply: Reply) -> Reading:
+        if self.step == "ask":
+            return Reading(None, "free-text")
         if self.step == "judge":
             # Letters only: the judge's "NONE" must not be taken for an option that reads "None".
             return Reading(read_reply(reply, Menu(dict.fromkeys(self.menu.text_by_letter, ""))).choice, "judge")

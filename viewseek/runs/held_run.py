@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from viewseek.results.own_metrics import own_metrics
 from viewseek.results.run import Run
 from viewseek.results.summary import summarise, with_observed_settings
 from viewseek.runs.families import handover
@@ -59,6 +60,7 @@ class HeldRun:
         manifest.failed = {item_id: cause for item_id, cause in failed.items() if item_id not in finished_ids}
         run = Run.covering(self.folder.location, manifest, episodes, turns)
         run.metrics.update(summarise(run, self.planned.score), no_longer_in_data=len(finished_ids) - len(run.rows))
+        run.metrics["custom"] = own_metrics(run, self.planned.metrics)
         self._lease.confirm()
         self.folder.write_manifest(manifest)
         self.folder.write_json(METRICS, run.metrics)

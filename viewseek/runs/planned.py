@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from viewseek.plugins.definitions import Plugin
 from viewseek.results.summary import Scorer
 from viewseek.schemas.manifest import Manifest
 from viewseek.schemas.work import JobPlan, Work
@@ -13,6 +14,7 @@ class PlannedRun:
     manifest: Manifest  # as for an empty folder, with a digest of every readable item
     selected: dict[str, Work]  # the items within the limit that can be run
     score: Scorer
+    metrics: tuple[Plugin, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from viewseek.collaboration.grading import prediction_record
-from viewseek.queries.rows import read_rows
+from viewseek.files.rows import read_rows
 from viewseek.runs.store import is_uri
 from viewseek.runs.stored import open_run
 from viewseek.schemas.errors import InputError

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from cachetools import LRUCache
 
 from viewseek.images.frames import FrameThread, SceneFrames
-from viewseek.ring.arms import find_arm
+from viewseek.ring.own_arms import arm_of
 from viewseek.runs.episode_calls import EpisodeCalls
 from viewseek.schemas.chat import Brief, ImageRef, Reading, Reply
 from viewseek.schemas.errors import RunStoppedError
@@ -26,7 +26,7 @@ class RingHost:
     async def play(self, assignment: Assignment, plan: RunPlan, calls: EpisodeCalls) -> RingOutcome:
         question, rules = assignment.question, plan.rules
         assert isinstance(question, RingQuestion) and isinstance(rules, RingRules)
-        if (arm := find_arm(plan.arm)).follows:
+        if (arm := arm_of(plan)).follows:
             if not assignment.handover:
                 raise RunStoppedError(f"its {arm.follows} episode was set aside")
             question = replace(question, passive_views=assignment.handover)

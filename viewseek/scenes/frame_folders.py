@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from viewseek.scenes.files import is_lost_pose, read_matrix, reading
+from viewseek.files.text import reading
+from viewseek.scenes.matrices import is_lost_pose, read_matrix
 from viewseek.schemas.cameras import Array, Camera, Intrinsics
 from viewseek.schemas.errors import InputError
 from viewseek.schemas.scene import Frame, StoredImage, Trajectory

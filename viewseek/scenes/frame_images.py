@@ -6,8 +6,8 @@ import zlib
 import numpy as np
 from PIL import Image
 
+from viewseek.files.text import reading
 from viewseek.images.decode import UnreadableImageError, decode_rgb
-from viewseek.scenes.files import reading
 from viewseek.schemas.cameras import Array, Camera, Intrinsics
 from viewseek.schemas.scene import Frame
 

@@ -4,7 +4,7 @@ import csv
 from collections.abc import Iterable
 from pathlib import Path
 
-from viewseek.scenes.files import read_text
+from viewseek.files.text import read_text
 
 LABEL_TABLE = "scannetv2-labels.combined.tsv"
 

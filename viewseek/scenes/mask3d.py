@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from viewseek.scenes.files import read_json, read_text, reading
+from viewseek.files.text import read_json, read_text, reading
 from viewseek.scenes.label_table import LABEL_TABLE, find_label_table, read_label_rows
 from viewseek.scenes.scannet import boxed_object
 from viewseek.schemas.cameras import Array

@@ -1,16 +1,20 @@
 """PLY files. Vertices keep their order, which segment and mask files rely on."""
 
+import os
+import re
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 from trimesh.exchange.ply import load_ply
 
-from viewseek.scenes.files import reading
+from viewseek.files.text import reading
 from viewseek.schemas.cameras import Array
+from viewseek.schemas.limits import MAX_MESH_BYTES, MAX_MESH_ELEMENTS
 from viewseek.schemas.scene import NO_INSTANCE, Geometry
 
 _UNCOLOURED_GREY = 180
+_LONGEST_HEADER = 1 << 16
 _VERTEX = np.dtype([("position", "<f4", 3), ("colour", "u1", 3), ("alpha", "u1")])
 _FACE = np.dtype([("count", "u1"), ("corners", "<i4", 3)])
 
@@ -21,6 +25,13 @@ def read_ply(path: Path) -> Geometry:
 
 
 def parse_ply(file: BinaryIO) -> Geometry:
+    header, size = file.read(_LONGEST_HEADER).partition(b"end_header")[0], file.seek(0, os.SEEK_END)
+    counts = [int(count) for count in re.findall(rb"element\s+\S+\s+(\d+)", header)]
+    if size > MAX_MESH_BYTES or sum(counts) > MAX_MESH_ELEMENTS:
+        raise ValueError(f"the limits are {MAX_MESH_BYTES >> 30} GiB, and {MAX_MESH_ELEMENTS:,} vertices and faces")
+    if len(header) == _LONGEST_HEADER or sum(counts) > size:
+        raise ValueError("its header has no end, or promises more than the file holds")
+    file.seek(0)
     content = load_ply(file, fix_texture=False, skip_materials=True)
     return checked_geometry(content["vertices"], content.get("vertex_colors"), content.get("faces"))
 

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from viewseek.scenes.files import is_rigid, parse_matrix, read_json, read_text, reading
+from viewseek.files.text import read_json, read_text, reading
 from viewseek.scenes.frame_folders import read_frame_folder
+from viewseek.scenes.matrices import is_rigid, parse_matrix
 from viewseek.scenes.ply import read_ply
 from viewseek.scenes.sens import index_sens
 from viewseek.schemas.cameras import Array, transformed

@@ -6,7 +6,8 @@ from typing import Any, BinaryIO, Literal
 
 import numpy as np
 
-from viewseek.scenes.files import is_lost_pose, reading
+from viewseek.files.text import reading
+from viewseek.scenes.matrices import is_lost_pose
 from viewseek.schemas.cameras import Array, Camera, Intrinsics
 from viewseek.schemas.scene import Frame, StoredImage, Trajectory
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from viewseek.files.values import structured
 from viewseek.schemas.errors import InputError
 from viewseek.schemas.queries import QuerySet
 from viewseek.scoring.captions import caption_scores
@@ -91,7 +92,11 @@ def _texts(predictions: Sequence[Prediction]) -> list[str | None]:
             raise ValueError(f"{value!r:.40} is not text")
         return None if value is None else str(value)
 
-    return [prediction.read(_ANSWER_FIELDS, top_answer) for prediction in predictions]
+    def read(prediction: Prediction) -> str | None:
+        is_ranking = next(filter(prediction.has, _ANSWER_FIELDS), None) == "answer_top10"  # others' brackets are text
+        return prediction.read(_ANSWER_FIELDS, lambda value: top_answer(structured(value) if is_ranking else value))
+
+    return list(map(read, predictions))
 
 
 def _references(queries: QuerySet, predictions: Sequence[Prediction]) -> list[list[str]]:

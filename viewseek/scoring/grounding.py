@@ -1,12 +1,11 @@
 """Scoring boxes and chosen objects: ScanRefer and Nr3D."""
 
-import json
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from viewseek.queries.rows import whole_number
+from viewseek.files.values import is_blank, structured, whole_number
 from viewseek.schemas.cameras import Array
 from viewseek.schemas.errors import InputError
 from viewseek.schemas.queries import QuerySet
@@ -114,14 +113,14 @@ def _true_box(prediction: Prediction, truth: TrueObjects | None) -> Array:
 
 
 def _choice(value: Any) -> int | None:
-    return None if value in (None, "") else whole_number(value)
+    return None if is_blank(value) else whole_number(value)
 
 
 def _box(value: Any) -> Array | None:
     """A centre and a size, or the eight corners of ScanRefer's submissions."""
-    if value in (None, "", []):
+    if is_blank(value) or structured(value) == []:
         return None
-    box = np.asarray(json.loads(value) if isinstance(value, str) else value, float)
+    box = np.asarray(structured(value), float)
     if box.shape == (8, 3):
         box = np.concatenate([(box.min(axis=0) + box.max(axis=0)) / 2, np.ptp(box, axis=0)])
     if box.shape != (6,) or not np.isfinite(box).all() or (box[3:] < 0).any():

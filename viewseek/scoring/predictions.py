@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from viewseek.files.rows import Row
+from viewseek.files.text import reading
+from viewseek.files.values import identifier, whole_number
 from viewseek.queries.reader import scanrefer_id
-from viewseek.queries.rows import Row, identifier, whole_number
-from viewseek.scenes.files import reading
 from viewseek.schemas.errors import InputError
 from viewseek.schemas.queries import QueryItem, QuerySet
 

@@ -6,8 +6,9 @@ from typing import Any
 
 from scipy.spatial.transform import Rotation
 
+from viewseek.files.text import reading
+from viewseek.files.values import structured
 from viewseek.queries.reader import parse_situation
-from viewseek.scenes.files import reading
 from viewseek.schemas.queries import Situation
 from viewseek.scoring.predictions import Prediction
 from viewseek.scoring.result import Scores, averaged
@@ -43,6 +44,7 @@ def _yaw_deg(situation: Situation) -> float:
 
 def _guesses(prediction: Prediction) -> list[Situation]:
     def listed(value: Any) -> list[Any]:
+        value = structured(value)
         is_single = isinstance(value, dict) or (value and not isinstance(value[0], list | dict))
         return [value] if is_single else list(value or ())
 

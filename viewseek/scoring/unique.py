@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from viewseek.scenes.files import reading
+from viewseek.files.text import reading
 from viewseek.scenes.label_table import LABEL_TABLE, find_label_table, read_label_rows
 from viewseek.schemas.queries import QueryItem, QuerySet
 from viewseek.scoring.true_objects import TrueObjects

@@ -3,13 +3,14 @@
 import itertools
 import json
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from viewseek.results.rescoring import replayed, rules_of
+from viewseek.results.rescoring import built_in_arm, replayed, rules_of
 from viewseek.results.run import Run
-from viewseek.ring.arms import find_arm
+from viewseek.ring.arms import ARMS
+from viewseek.ring.check import describe_problems
 from viewseek.ring.evidence import read_with_evidence
 from viewseek.ring.prompts import load_prompts
 from viewseek.ring.reader import read_ring_data
@@ -23,12 +24,15 @@ from viewseek.schemas.ring import RingItem, RingRules
 _log = logging.getLogger(__name__)
 
 
-def shortest_walks(data: Path) -> str:
+def shortest_walks(data: Path, allowed_folders: Sequence[str]) -> str:
     """For each Active question with known evidence: the fewest moves that gather it, then the right answer."""
-    items = [item for file in read_with_evidence(data) for item in file.items if item.setting == "active"]
+    files = read_with_evidence(data, allowed_folders)
+    if problems := describe_problems(problem for file in files for problem in file.problems):
+        raise InputError("\n".join(problems))
+    items = [item for file in files for item in file.items if item.setting == "active"]
     rules, chats = RingRules(load_prompts(), max_turns=100), []
     for item in (item for item in items if item.needs):
-        count, episode = len(item.question.frames), SteppedEpisode(find_arm("active"), item.question, rules)
+        count, episode = len(item.question.frames), SteppedEpisode(ARMS["active"], item.question, rules)
         for pair in itertools.pairwise(shortest_walk(item.question.start_view or 1, count, item.needs)):
             episode.reply(Reply(move_between(*pair, count)))
         chats.append(_chat(item, episode.turn, item.answer))
@@ -45,8 +49,9 @@ def good_episodes(runs: Iterable[Run]) -> str:
 def _good_chats(run: Run) -> Iterator[dict[str, Any]]:
     if run.manifest.family != "ring" or not run.manifest.invocations:
         raise InputError(f"{run.location}: chats are made of viewseek's own ring runs")
-    arm, data = find_arm(run.manifest.identity["arm"]), Path(run.manifest.invocations[-1].data)
-    items = {item.question.item_id: item for file in read_ring_data(data) for item in file.items}
+    arm, latest = built_in_arm(run), run.manifest.invocations[-1]
+    files = read_ring_data(data := Path(latest.data), latest.image_folders)
+    items = {item.question.item_id: item for file in files for item in file.items}
     for row, turns, episode in replayed(run, rules_of(run)) if arm.needs_model and not arm.needs_video else ():
         is_unaided = all(turn["step"] == "choose" for turn in turns)
         if episode and is_unaided and row["correct"] and row["saw_evidence"] is not False:

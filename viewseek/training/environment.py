@@ -12,18 +12,18 @@ from cachetools import LRUCache
 from gymnasium import spaces
 from PIL import Image, ImageOps
 
+from viewseek.files.yaml_files import validated
 from viewseek.images.frames import prepare_checked
 from viewseek.models.wire import data_url, messages_json
 from viewseek.planning.ring import RingDrafter
 from viewseek.planning.study import Variant
-from viewseek.ring.arms import find_arm
+from viewseek.ring.arms import ARMS
 from viewseek.ring.metrics import STEP_PENALTY, reward
 from viewseek.ring.stepping import SteppedEpisode
 from viewseek.schemas.chat import ChatRequest, EncodedImage, Reply
 from viewseek.schemas.errors import InputError
 from viewseek.schemas.ring import RingItem, RingRules
 from viewseek.schemas.settings import EvalSettings
-from viewseek.schemas.yaml_files import validated
 
 Observation = dict[str, Any]
 
@@ -47,8 +47,8 @@ class RingEnv(gymnasium.Env[Observation, str]):
 
     def __init__(self, data: str | os.PathLike[str], *, penalty: float = STEP_PENALTY, **settings: Any) -> None:
         chosen = validated(EvalSettings, {"arms": ["active"], **settings, "data": os.fspath(data)}, "RingEnv")
-        [draft, *others] = RingDrafter().drafts(Variant(chosen, {}), Path(data).expanduser())
-        if others or len(draft.roles) != 1 or not find_arm(draft.arm).can_move or not draft.selected:
+        [draft, *others] = RingDrafter({}).drafts(Variant(chosen, {}), Path(data).expanduser())
+        if others or len(draft.roles) != 1 or not ARMS[draft.arm].can_move or not draft.selected:
             raise InputError(f"{data}: RingEnv takes one file of Active questions, one arm that can move, and no judge")
         self._draft, self._penalty, self._images = draft, penalty, chosen.images
         self._prepared: LRUCache[Path, EncodedImage] = LRUCache(256)
@@ -68,7 +68,7 @@ class RingEnv(gymnasium.Env[Observation, str]):
         work, rules = self._draft.selected[item_id], self._draft.rules
         assert isinstance(work.item, RingItem) and isinstance(work.source, dict) and isinstance(rules, RingRules)
         self._item, self._digests = work.item, work.source
-        self._episode = SteppedEpisode(find_arm(self._draft.arm), work.item.question, rules)
+        self._episode = SteppedEpisode(ARMS[self._draft.arm], work.item.question, rules)
         return self._observed(self._episode)
 
     def step(self, action: str) -> tuple[Observation, float, bool, bool, dict[str, Any]]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from viewseek.files.paths import Confinement
 from viewseek.ring.check import check_ring_files
 from viewseek.ring.overlap import card_for, describe_overlap
 from viewseek.ring.reader import has_ring_files, read_ring_data
@@ -19,15 +20,8 @@ from viewseek.training.samples import find_splits, read_samples
 _log = logging.getLogger(__name__)
 # What may change between one sitting and the next.
 _NOT_IDENTITY = {
-    "data",
-    "model",
-    "out",
-    "test",
-    "skip_missing",
-    "accelerator",
-    "vllm_memory_share",
-    "steps",
-    "patience",
+    *("data", "model", "out", "test", "skip_missing", "allow_files_under", "accelerator", "vllm_memory_share"),
+    *("steps", "patience", "action_weights", "evaluation"),
 }
 
 
@@ -50,7 +44,7 @@ class TrainingPlan:
         samples = [
             [own.question, own.options, own.answer, own.image_digest] for own in self.data.train + self.data.validation
         ]
-        chosen = self.settings.model_dump(mode="json", exclude=_NOT_IDENTITY | {"action_weights", "evaluation"})
+        chosen = self.settings.model_dump(mode="json", exclude=_NOT_IDENTITY)
         model = {"name": without_upload_folder(self.model.name), "weights_revision": self.model.weights_revision}
         return chosen | {"model": model, "data": digest(samples)}
 
@@ -59,8 +53,9 @@ def check_training_data(settings: TrainSettings) -> TrainingData:
     if not all(map(importlib.util.find_spec, ("trl", "tensorboard"))):
         raise InputError("training needs viewseek's `train` extra (uv sync --extra train)")
     files, splits = find_splits(Path(settings.data).expanduser()), []
+    confinement = Confinement([settings.data, files[0].parent, *settings.allow_files_under])
     for file in files:
-        samples, skipped = read_samples(file, skip_missing=settings.skip_missing) if file else ([], 0)
+        samples, skipped = read_samples(file, confinement, skip_missing=settings.skip_missing) if file else ([], 0)
         splits.append(samples)
         if skipped:
             _log.warning("%s: %d samples are skipped for their images", file, skipped)
@@ -71,7 +66,7 @@ def check_training_data(settings: TrainSettings) -> TrainingData:
         validation = random.Random(0).sample(validation, settings.validation_limit)
     card, test = card_for(train), _test_data(settings, files[0])
     if test is not None:
-        ring = read_ring_data(test)
+        ring = read_ring_data(test, settings.allow_files_under)
         overlap = describe_overlap(
             card, [item for own in ring for item in own.items], check_ring_files(ring).frame_digests
         )

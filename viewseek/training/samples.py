@@ -3,11 +3,13 @@
 from dataclasses import replace
 from pathlib import Path
 
+from viewseek.files.paths import Confinement, listed_path
+from viewseek.files.rows import Row, read_rows
+from viewseek.files.text import reading
+from viewseek.files.values import identifier, truth
 from viewseek.images.decode import UnreadableImageError
-from viewseek.queries.rows import Row, identifier, read_rows, truth
 from viewseek.ring.check import digest_frames
-from viewseek.ring.records import frame_path, parse_options
-from viewseek.scenes.files import reading
+from viewseek.ring.options import parse_answer, parse_options
 from viewseek.schemas.errors import InputError
 from viewseek.schemas.training import MOVE_OPTION, Sample
 
@@ -23,14 +25,14 @@ def find_splits(data: Path) -> tuple[Path, Path | None]:
     raise InputError(f"{data}: holds no train.json" if data.exists() else f"{data}: no such file or folder")
 
 
-def read_samples(path: Path, *, skip_missing: bool) -> tuple[list[Sample], int]:
+def read_samples(path: Path, confinement: Confinement, *, skip_missing: bool) -> tuple[list[Sample], int]:
     """Also returns how many were skipped for their images."""
     rows, samples = read_rows(path), []
     if "image_paths" in rows[0]:
         raise InputError(f"{path}: holds ring questions for `viewseek eval`; training reads train.json")
     for position, row in enumerate(rows):
         with reading(f"{path}, record {position + 1}", "a training sample"):
-            samples.append(_sample(row, position, path.absolute().parent))
+            samples.append(_sample(row, position, path.absolute().parent, confinement))
     digests = digest_frames([sample.image for sample in samples])
     faults = [
         f"{path}: item {sample.item_id}: image {sample.image} {digests[sample.image]}"
@@ -42,18 +44,17 @@ def read_samples(path: Path, *, skip_missing: bool) -> tuple[list[Sample], int]:
         raise InputError(
             "\n".join([f"{len(faults)} of {len(samples)} samples lack their image:", *faults[:_FAULTS_SHOWN], advice])
         )
-    return [replace(own, image_digest=digest) for own in samples if isinstance(digest := digests[own.image], str)], len(
-        faults
-    )
+    sound = [replace(own, image_digest=digest) for own in samples if isinstance(digest := digests[own.image], str)]
+    return sound, len(faults)
 
 
-def _sample(row: Row, position: int, folder: Path) -> Sample:
-    options, answer = parse_options(row["options"]), str(row["answer"]).strip().upper()
+def _sample(row: Row, position: int, folder: Path, confinement: Confinement) -> Sample:
+    answer = parse_answer(row["answer"], options := parse_options(row["options"]))
     moves = [
         letter for letter, text in options.items() if text.casefold().rstrip(".") == MOVE_OPTION.casefold().rstrip(".")
     ]
-    if len(moves) != 1 or answer not in options:
-        raise ValueError(f"one option must be '{MOVE_OPTION}', and the answer one of the options")
+    if len(moves) != 1:
+        raise ValueError(f"one option must be '{MOVE_OPTION}'")
     return Sample(
         item_id=identifier(row.get("index", position)),
         dataset=str(row.get("dataset") or "").strip(),
@@ -62,6 +63,6 @@ def _sample(row: Row, position: int, folder: Path) -> Sample:
         options=options,
         answer=answer,
         move_letter=moves[0],
-        image=frame_path(folder, row["image_path"]),
+        image=confinement.checked(listed_path(folder, row["image_path"])),
         view_suffices=truth(row.get("view_suffices", answer != moves[0])),
     )

@@ -1,36 +1,12 @@
-"""Small readers that the scene formats share. Each error names the file."""
+"""Poses and intrinsics in text files."""
 
-import contextlib
-import json
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from viewseek.files.text import read_text, reading
 from viewseek.schemas.cameras import Array
 from viewseek.schemas.errors import InputError
-
-
-@contextlib.contextmanager
-def reading(path: Path | str, expected: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror or error}") from error
-    except KeyError as error:
-        raise InputError(f"{path}: not {expected} (it lacks {error})") from error
-    except (ValueError, TypeError, IndexError, AttributeError, OverflowError, RecursionError, EOFError) as error:
-        raise InputError(f"{path}: not {expected} ({error})") from error
-
-
-def read_text(path: Path) -> str:
-    data = path.read_bytes()
-    return data.decode(json.detect_encoding(data))  # by its byte-order mark, if it has one
-
-
-def read_json(path: Path) -> Any:
-    return json.loads(path.read_bytes())
 
 
 def parse_matrix(text: str, sides: tuple[int, ...] = (4,)) -> Array:

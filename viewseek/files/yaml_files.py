@@ -7,7 +7,9 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, ValidationError
 
+from viewseek.files.text import read_bytes, refuse_excess
 from viewseek.schemas.errors import InputError
+from viewseek.schemas.limits import MAX_NESTING, MAX_YAML_BYTES, MAX_YAML_VALUES
 
 Record = TypeVar("Record", bound=BaseModel)
 
@@ -24,16 +26,24 @@ class _UniqueKeyLoader(yaml.SafeLoader):
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
 
+    def flatten_mapping(self, node: yaml.MappingNode) -> None:
+        super().flatten_mapping(node)
+        if len(node.value) > MAX_YAML_VALUES:  # merges can double at every level
+            raise ValueError(f"it holds more than {MAX_YAML_VALUES:,} values")
+
 
 def read_yaml_mapping(path: Path) -> dict[str, Any]:
     try:
-        content = yaml.load(path.read_bytes(), _UniqueKeyLoader)
+        content = yaml.load(read_bytes(path, MAX_YAML_BYTES), _UniqueKeyLoader)
+        refuse_excess(content, MAX_YAML_VALUES)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{path}{line}: not valid YAML: {error.problem}") from error
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
+    except RecursionError as error:
+        raise InputError(f"{path}: nested too deeply; the limit is {MAX_NESTING} levels") from error
+    except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{path}: not valid YAML: {str(error).splitlines()[0]}") from error
     if not isinstance(content, dict | None):
         raise InputError(f"{path}: expected lines of the form 'name: value'")

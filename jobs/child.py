@@ -1,0 +1,92 @@
+"""An evaluation in a process of its own.
+
+A caller's process may be a notebook's, with a running event loop and many jobs to come. Ray takes over signal
+handlers and variables, and Serve neither runs inside an event loop nor survives a second Ray in one process.
+"""
+
+import contextlib
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import IO, Any
+
+from viewseek.plugins.definitions import Plugin
+from viewseek.plugins.shipping import packed
+from viewseek.schemas.errors import InputError, RunStoppedError
+from viewseek.schemas.settings import EvalSettings
+
+_START = (
+    "import sys, pickle; sys.path[:] = pickle.load(sys.stdin.buffer); from viewseek.jobs.child import _main; _main()"
+)
+
+
+def evaluate_in_child(settings: EvalSettings, plugins: Sequence[Plugin]) -> list[str]:
+    """Returns the runs' locations. An interrupt is passed on, and raised once the replies in flight are stored."""
+    shipped = [(replace(own, function=print), packed(own.function)) for own in plugins]
+    pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with tempfile.TemporaryDirectory() as scratch:
+        ending, interrupt = Path(scratch, "ending"), None
+        command = [sys.executable, "-P", "-c", _START]
+        with subprocess.Popen(command, env=os.environ | _callers_cluster(), start_new_session=True, **pipes) as child:
+            assert child.stdin is not None
+            (relay := threading.Thread(target=_relay, args=[child.stdout], daemon=True)).start()
+            with contextlib.suppress(BrokenPipeError):
+                child.stdin.write(pickle.dumps(sys.path) + pickle.dumps((settings, shipped, ending)))
+                child.stdin.flush()
+            while child.returncode is None:
+                try:
+                    child.wait()
+                except KeyboardInterrupt as error:
+                    interrupt = error
+                    child.send_signal(signal.SIGINT)
+            relay.join(5)
+        if interrupt:
+            raise interrupt
+        if not ending.exists():
+            raise RunStoppedError(f"the evaluation's process ended with status {child.returncode}")
+        result: list[str] | Exception = pickle.loads(ending.read_bytes())
+    if isinstance(result, Exception):
+        raise result
+    return result
+
+
+def _callers_cluster() -> dict[str, str]:
+    ray = sys.modules.get("ray")
+    return {"RAY_ADDRESS": ray.get_runtime_context().gcs_address} if ray and ray.is_initialized() else {}
+
+
+def _relay(output: IO[bytes]) -> None:
+    """Through `sys.stderr`, which is what a notebook shows."""
+    with contextlib.suppress(ValueError):
+        for line in output:
+            print(line.decode(errors="replace"), end="", file=sys.stderr, flush=True)
+
+
+def _stop_with_the_caller() -> None:
+    while os.read(0, 1):
+        pass
+    os.kill(os.getpid(), signal.SIGINT)
+
+
+def _main() -> None:
+    from viewseek.actors.evaluation import evaluate
+    from viewseek.jobs.cli import prepare_process
+
+    settings, shipped, ending = pickle.load(sys.stdin.buffer)
+    threading.Thread(target=_stop_with_the_caller, daemon=True).start()
+    try:
+        prepare_process()
+        evaluation = evaluate(settings, plugins=[replace(own, function=pickle.loads(code)) for own, code in shipped])
+        evaluation.raise_unless_complete()
+        ending.write_bytes(pickle.dumps([run.location for run in evaluation.runs]))
+    except (InputError, RunStoppedError) as error:
+        ending.write_bytes(pickle.dumps(error))
+    except KeyboardInterrupt:
+        pass

@@ -1,0 +1,88 @@
+"""Reading a JSON, JSON Lines, CSV, TSV or Parquet file as rows."""
+
+import functools
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from viewseek.files.tables import PARQUET_MARK, parse_parquet, parse_table
+from viewseek.files.text import decoded, parse_json, read_bytes, reading, refuse_excess, unique_keys
+from viewseek.files.values import field_name, is_blank
+from viewseek.schemas.errors import InputError
+
+Row = dict[str, Any]
+SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".parquet")
+_LIST_KEYS = ("questions", "annotations", "predictions", "data")
+_field_name = functools.lru_cache(1024)(field_name)
+
+
+class NoRecordsError(InputError):
+    """The file is sound, and holds something else."""
+
+
+def record_files(folder: Path, pattern: str = "[!.]*") -> list[Path]:
+    return sorted(
+        path
+        for path in folder.glob(pattern)
+        if path.suffix.lower() in SUFFIXES and not path.name.startswith("~$") and path.is_file()  # Excel's locks
+    )
+
+
+def read_rows(path: Path) -> list[Row]:
+    """The format is told by the content. A JSON object of ids and values gives rows of `id` and `prediction`."""
+    with reading(path, "a file of records"):
+        content = _parse(path, read_bytes(path))
+        if isinstance(content, dict):
+            content = _rows_of_object(content)
+        if not all(isinstance(row, dict | None) for row in content):
+            raise NoRecordsError(f"{path}: holds something other than records")
+        if not (rows := [named_fields(row) for row in content if row and not all(map(is_blank, row.values()))]):
+            raise NoRecordsError(f"{path}: holds no records, as JSON, JSON Lines, Parquet or a table with a header")
+        return rows
+
+
+def named_fields(row: dict[Any, Any]) -> Row:
+    return unique_keys([(_field_name(key), value) for key, value in row.items()])
+
+
+def _parse(path: Path, data: bytes) -> Any:
+    if data.startswith(PARQUET_MARK):
+        with reading(path, "a whole Parquet file"):
+            return parse_parquet(data)
+    if data.startswith(b"PK\x03\x04"):
+        raise NoRecordsError(f"{path}: a workbook or an archive; save it as CSV, or unpack it")
+    text = decoded(data)
+    if path.suffix.lower() in (".csv", ".tsv") or not text.lstrip().startswith(("[", "{")):
+        if not (rows := parse_table(text)) and "json" in path.suffix.lower() and text.strip():
+            raise InputError(f"{path}: not valid JSON (it starts with {text.lstrip()[:20]!r})")
+        if rows or not text.lstrip().startswith(("[", "{")):
+            return rows
+    with reading(path, "valid JSON"):
+        refuse_excess(content := _parse_json_or_lines(text))
+        if re.search(r"\\u[dD][89a-fA-F]", text):
+            json.dumps(content, ensure_ascii=False).encode()  # half a surrogate pair could not be stored later
+    return content
+
+
+def _parse_json_or_lines(text: str) -> Any:
+    try:
+        return parse_json(text)
+    except json.JSONDecodeError as error:
+        if error.msg != "Extra data":
+            raise
+    rows = []
+    for number, line in enumerate(text.split("\n"), start=1):
+        try:
+            rows += [parse_json(line)] if line.strip() else []
+        except json.JSONDecodeError as error:
+            raise ValueError(f"line {number}: {error.msg}") from error
+    return rows
+
+
+def _rows_of_object(content: Row) -> list[Any]:
+    fields = {field_name(key): value for key, value in content.items()}
+    if listed := [fields[key] for key in _LIST_KEYS if isinstance(fields.get(key), list)]:
+        return list(listed[0])
+    is_one_record = fields.keys() & {"question", "question_id", "scene_id", "scan_id", "item_id"}
+    return [content] if is_one_record else [{"id": key, "prediction": value} for key, value in content.items()]

@@ -1,0 +1,75 @@
+"""CSV, TSV and Parquet."""
+
+import contextlib
+import csv
+import io
+import itertools
+from typing import Any
+
+from viewseek.files.text import unique_keys
+from viewseek.files.values import field_name
+from viewseek.schemas.limits import MAX_TEXT_FILE_BYTES
+
+PARQUET_MARK = b"PAR1"
+_DELIMITERS = ",;\t|"
+_MOST_TITLE_ROWS = 50
+# Every table that we read has one of these, which tells its header from a title above it.
+_KEY_COLUMNS = {"question", "index", "id", "qid", "item_id", "question_id", "assignmentid", "scene_id", "scan_id"}
+_KEY_COLUMNS |= {"position", "pred_pos"}
+_BYTES_A_VALUE = 16
+
+
+def parse_table(text: str) -> list[dict[str, str | None]]:
+    """Empty if it has no header that we know. An empty cell is None."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_TEXT_FILE_BYTES))
+    lines = io.StringIO(text, newline="").readlines()
+    if (found := _find_header(lines)) is None:
+        return []
+    start, delimiter = found
+    reader, rows = csv.reader(lines[start:], delimiter=delimiter, strict=True, skipinitialspace=True), []
+    try:
+        header = [cell.strip() for cell in next(reader)]
+        width = max(column for column, name in enumerate(header, start=1) if name)
+        for cells in ([cell.strip() for cell in line] for line in reader):
+            if any(cells) and cells != header:
+                if len(cells) < width or any(cells[width:]):
+                    raise csv.Error(f"it has {len(cells)} cells, and the header {width}")
+                rows.append(
+                    unique_keys([(name, cell or None) for name, cell in zip(header, cells, strict=False) if name])
+                )
+    except csv.Error as error:
+        raise ValueError(f"line {start + reader.line_num}: {error}") from error
+    return rows
+
+
+def parse_parquet(data: bytes) -> list[dict[str, Any]]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    too_large = ValueError(f"its content is larger than the limit of {MAX_TEXT_FILE_BYTES >> 20} MiB")
+    try:
+        file = pq.ParquetFile(pa.BufferReader(data))
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        columns = [group.column(number) for group in groups for number in range(group.num_columns)]
+        if sum(own.total_uncompressed_size + _BYTES_A_VALUE * own.num_values for own in columns) > MAX_TEXT_FILE_BYTES:
+            raise too_large
+        batches, size = [], 0
+        for batch in file.iter_batches(256):  # a repeated value is stored once, so the sizes above can be far too low
+            if (size := size + batch.nbytes) > MAX_TEXT_FILE_BYTES:
+                raise too_large
+            batches.append(batch)
+        return [row for batch in batches for row in batch.to_pylist(maps_as_pydicts="strict")]
+    except pa.ArrowException as error:
+        raise ValueError(str(error)) from error
+
+
+def _find_header(lines: list[str]) -> tuple[int, str] | None:
+    """Its line and its delimiter. Of several lines that name a key column, the widest is the header."""
+    widths = {}
+    for (number, line), delimiter in itertools.product(enumerate(lines[:_MOST_TITLE_ROWS]), _DELIMITERS):
+        with contextlib.suppress(csv.Error):
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+            names = [field_name(cell) for cell in cells if cell.strip()]
+            if len(names) > 1 and _KEY_COLUMNS.intersection(names):
+                widths[number, delimiter] = len(names)
+    return max(widths, key=widths.__getitem__, default=None)

@@ -1,0 +1,1 @@
+"""Users' own arms, benchmarks and metrics."""

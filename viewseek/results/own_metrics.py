@@ -1,0 +1,43 @@
+"""Metric plugins: a mean over episodes, with the same interval as our own figures."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import fmean
+from typing import Any
+
+from viewseek.plugins.definitions import Plugin
+from viewseek.plugins.loading import described
+from viewseek.results.run import Run
+from viewseek.statistics.clustered import mean_interval
+
+
+def own_metrics(run: Run, plugins: Sequence[Plugin]) -> dict[str, dict[str, Any]]:
+    suited = [plugin for plugin in plugins if plugin.family == run.manifest.family]
+    turns = run.turns_by_item(*run.turns.drop_columns(["item_id", "call"]).column_names) if suited else {}
+    return {plugin.name: _measured(plugin, run, turns) for plugin in suited}
+
+
+def own_metric_notes(metrics: Mapping[str, Any]) -> Iterator[str]:
+    for name, own in metrics.get("custom", {}).items():
+        if "error" in own:
+            yield f"WARNING: the metric {name} failed on {own['error']}"
+        elif own["n"]:
+            ends = f" [{own['ci95'][0]:.3f}, {own['ci95'][1]:.3f}]" if own["ci95"] else ""
+            yield f"{name}: {own['value']:.3f}{ends} over {own['n']} episodes"
+
+
+def _measured(plugin: Plugin, run: Run, turns: Mapping[str, list[dict[str, Any]]]) -> dict[str, Any]:
+    """A metric that fails on one episode has no value at all, and costs no other result."""
+    values, scenes = [], []
+    for row in run.episodes.to_pylist():  # fresh rows, which the metric may change
+        item_id, scene_id = row["item_id"], row["scene_id"]
+        try:
+            if (value := plugin.function(row, [dict(turn) for turn in turns.get(item_id, ())])) is None:
+                continue
+            if not math.isfinite(value):
+                raise ValueError(f"it returned {value}")
+        except Exception as error:
+            return {"value": None, "ci95": None, "n": 0, "error": f"item {item_id}: {described(error)}"}
+        values.append(float(value))
+        scenes.append(scene_id)
+    return {"value": fmean(values) if values else None, "ci95": mean_interval(values, scenes), "n": len(values)}
