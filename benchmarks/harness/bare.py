@@ -2,10 +2,13 @@
 
 import asyncio
 import base64
+import ctypes
+import functools
 import io
 import json
 import os
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,15 +17,20 @@ import orjson
 from cykooz_resizer import FilterType, ResizeAlg, ResizeOptions, Resizer
 from PIL import Image
 
+# Memory is reused as in viewseek's workers, so that a frame costs every peer the same.
 Image.core.set_blocks_max(8)
+if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+    mallopt(-3, 32 << 20)
+    mallopt(-1, 128 << 20)
+resizer_of_thread = functools.cache(lambda thread: Resizer())
 
 
 def image_url(path):
-    small, buffer = Image.new("RGB", (1280, 720)), io.BytesIO()
+    small, buffer = Image.new("RGB", (1280, 720), None), io.BytesIO()
     lanczos = ResizeOptions(resize_alg=ResizeAlg.convolution(FilterType.lanczos3), use_alpha=False)
     with Image.open(path) as frame:
         frame.load()
-        Resizer().resize_pil(frame, small, lanczos)
+        resizer_of_thread(threading.get_ident()).resize_pil(frame, small, lanczos)
     small.save(buffer, "JPEG", quality=75)
     return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"
 

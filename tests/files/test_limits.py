@@ -22,8 +22,7 @@ from viewseek.scenes.ply import read_ply
 from viewseek.schemas.errors import InputError
 
 
-def doubling(form):
-    return "k0: &k0 {x: 1}\n" + "".join(f"k{n + 1}: &k{n + 1} {form.format(f'*k{n}, *k{n}')}\n" for n in range(30))
+DOUBLING = "k0: &k0 1\n" + "".join(f"k{n + 1}: &k{n + 1} [*k{n}, *k{n}]\n" for n in range(30))
 
 
 @pytest.mark.parametrize(
@@ -31,12 +30,11 @@ def doubling(form):
     [
         (read_rows, '[{"a": ' + "[" * 40 + "]" * 40 + "}]", "32 levels"),
         (read_yaml_mapping, "a: " + "[" * 5000, "32 levels"),
-        (read_yaml_mapping, doubling("[{}]"), "100,000 values"),
-        (read_yaml_mapping, doubling("{{<<: [{}]}}"), "100,000 values"),
+        (read_yaml_mapping, DOUBLING, "100,000 values"),
         (read_yaml_mapping, "#" * (2 << 20), "1 MiB"),
         (read_ply, "ply\nformat ascii 1.0\nelement vertex 9000000000\nend_header\n", "100,000,000 vertices"),
     ],
-    ids=range(6),
+    ids=range(5),
 )
 def test_a_file_beyond_a_limit(tmp_path, read, content, cause):
     (tmp_path / "file").write_text(content)

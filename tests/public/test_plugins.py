@@ -78,7 +78,7 @@ def test_an_arm_s_code_is_part_of_the_run_and_its_comments_are_not(evaluate, end
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
-        ("return 1 / 0", "own.py, line 5"),
+        ("return 1 / 0", "line 5, in own"),
         ("return 'one'", "neither an option's letter nor None"),
         ("await episode.choose([0])", "views are from 1 to 3"),
         ("try: await episode.choose([1])\n    except Exception: return 'A'", "HTTP 500"),

@@ -15,7 +15,9 @@ SCRIPTS = [["A"], ["X", "Move left", "B"], ["Y", "hmm"], ["X"] * 3, ["Y", "X", "
 
 @pytest.fixture
 def data(tmp_path):
-    records = [record(index, script, start=2) | {"evidence_views": [4]} for index, script in enumerate(SCRIPTS)]
+    records = [
+        record(index, script, start=2, views=5) | {"evidence_views": [4]} for index, script in enumerate(SCRIPTS)
+    ]
     return write_benchmark(tmp_path / "data", records)
 
 

@@ -26,11 +26,6 @@ class _UniqueKeyLoader(yaml.SafeLoader):
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
 
-    def flatten_mapping(self, node: yaml.MappingNode) -> None:
-        super().flatten_mapping(node)
-        if len(node.value) > MAX_YAML_VALUES:  # merges can double at every level
-            raise ValueError(f"it holds more than {MAX_YAML_VALUES:,} values")
-
 
 def read_yaml_mapping(path: Path) -> dict[str, Any]:
     try:

@@ -1,6 +1,7 @@
 """The prepared frames of one scene."""
 
 import asyncio
+import ctypes
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,6 +14,9 @@ from viewseek.schemas.chat import EncodedImage
 from viewseek.schemas.settings import ImagePreparation
 
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
 class FrameThread:
     """Prepares frames beside the event loop."""
 
@@ -20,8 +24,7 @@ class FrameThread:
         """`fetch` reads a frame of which this machine has no true copy."""
         self.backlog, self._fetch = 0, fetch
         self._executor = ThreadPoolExecutor(1, "frames")
-        # Reuse pixel buffers: faulting in fresh ones costs a third of a decode.
-        Image.core.set_blocks_max(4)  # type: ignore[attr-defined]
+        _keep_freed_buffers()
 
     async def prepare(self, path: Path, checked_digest: str, preparation: ImagePreparation) -> EncodedImage:
         self.backlog += 1
@@ -66,6 +69,14 @@ def prepare_checked(
         if fetch is None:
             raise
         return _prepare_file(path, checked_digest, preparation, fetch(path))
+
+
+def _keep_freed_buffers() -> None:
+    """glibc returns each frame's and request's memory to the system, and faulting it in again costs a sixth of a run."""
+    Image.core.set_blocks_max(4)  # type: ignore[attr-defined]
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 128 << 20)
 
 
 def _prepare_file(

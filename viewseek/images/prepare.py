@@ -2,6 +2,7 @@
 
 import io
 import math
+import threading
 
 from cykooz_resizer import FilterType, ResizeAlg, ResizeOptions, Resizer
 from PIL import Image
@@ -9,6 +10,14 @@ from PIL import Image
 from viewseek.images.decode import content_digest, decode_rgb
 from viewseek.schemas.chat import EncodedImage
 from viewseek.schemas.settings import ImagePreparation
+
+
+class _PerThread(threading.local):
+    def __init__(self) -> None:
+        self.resizer = Resizer()  # it keeps its buffers
+
+
+_THREAD = _PerThread()
 
 
 def target_size(size: tuple[int, int], preparation: ImagePreparation) -> tuple[int, int]:
@@ -45,5 +54,5 @@ def encode_image(image: Image.Image, preparation: ImagePreparation) -> EncodedIm
 def _resize_fast(image: Image.Image, size: tuple[int, int]) -> Image.Image:
     resized = Image.new("RGB", size, None)
     options = ResizeOptions(resize_alg=ResizeAlg.convolution(FilterType.lanczos3), use_alpha=False)
-    Resizer().resize_pil(image, resized, options)
+    _THREAD.resizer.resize_pil(image, resized, options)
     return resized

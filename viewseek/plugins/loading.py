@@ -32,7 +32,7 @@ def described(error: BaseException) -> str:
     ours = str(Path(__file__).parents[1])
     frames = [own for own in traceback.extract_tb(error.__traceback__) if not own.filename.startswith(ours)]
     theirs = [own for own in frames if own.filename == frames[0].filename]
-    place = f" ({theirs[-1].filename}, line {theirs[-1].lineno})" if theirs else ""
+    place = f" (line {theirs[-1].lineno}, in {theirs[-1].name})" if theirs else ""
     return f"{type(error).__name__}: {error}{place}"
 
 
