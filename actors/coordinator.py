@@ -1,7 +1,6 @@
 """The actor that runs a job: it keeps a pool of workers and is the only writer of rows."""
 
 import asyncio
-import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,6 +11,7 @@ from viewseek.actors.episode_worker import Peers
 from viewseek.actors.worker_pool import WorkerPool
 from viewseek.runs.dispatcher import Dispatcher
 from viewseek.runs.folder import RunFolder
+from viewseek.runs.store import adopt_credentials
 from viewseek.schemas.tables import TurnRow
 from viewseek.schemas.work import Assignment, EpisodeKey, JobEnding, JobPlan, Progress, Stop, Work, WorkerReport
 from viewseek.serving.head_files import start_head_files
@@ -29,7 +29,7 @@ class Coordinator:
         job_id: str,
         credentials: Mapping[str, SecretStr],
     ) -> None:
-        os.environ.update({name: value.get_secret_value() for name, value in credentials.items()})
+        adopt_credentials(credentials)
         self._plan, self._head_files = plan, None
         self._dispatcher = Dispatcher(plan, [RunFolder(place) for place in locations], work, job_id)
 

@@ -59,15 +59,12 @@ def _deploy(
     from viewseek.serving.applications import is_waiting_for_replicas, running, wait_until_ready
     from viewseek.serving.deploy import model_applications, renderer_for, service_prefix
     from viewseek.serving.model_client import ServedModelClient
-    from viewseek.serving.renderer import RendererClient
 
     settings, job_id = service.settings, uuid.uuid4().hex[:12]
     app_names = {model.name: f"{service_prefix(model)}{job_id}" for model in models}
     distinct = {app_names[model.name]: model for model in models}
-    applications, labels = (
-        model_applications(distinct, may_fetch_folders=not session.is_private),
-        {name: model.source for name, model in distinct.items()},
-    )
+    applications = model_applications(distinct, may_fetch_folders=not session.is_private)
+    labels = {name: model.source for name, model in distinct.items()}
     renderer_name = f"viewseek-renderer-{job_id}"
     if settings.renderer:
         applications[renderer_name] = renderer_for(settings.renderer, list(distinct.values()))
@@ -75,13 +72,7 @@ def _deploy(
     handles: Mapping[str, Any] = deployed.enter_context(running(applications, is_cluster_shared=not session.is_private))
     wait_until_ready(labels, settings.load_wait_s)
     if settings.renderer:
-        renderer = RendererClient(handles[renderer_name])
-        try:
-            service.renderer_device = asyncio.run(renderer.status()).device
-        except InputError as error:
-            raise InputError(f"{error}; or serve without the renderer (--no-renderer)") from error
-        service.renderer = renderer
-        _log.info("Rendering with %s", service.renderer_device)
+        _attach_renderer(service, handles[renderer_name])
     clients = {
         model.name: ServedModelClient(model, handles[app_names[model.name]], settings.timeout_s) for model in models
     }
@@ -92,3 +83,15 @@ def _deploy(
         }
 
     return watch
+
+
+def _attach_renderer(service: Service, handle: Any) -> None:
+    from viewseek.serving.renderer import RendererClient
+
+    renderer = RendererClient(handle)
+    try:
+        service.renderer_device = asyncio.run(renderer.status()).device
+    except InputError as error:
+        raise InputError(f"{error}; or serve without the renderer (--no-renderer)") from error
+    service.renderer = renderer
+    _log.info("Rendering with %s", service.renderer_device)

@@ -23,7 +23,7 @@ from viewseek.models.capacity import refuse_what_cannot_run
 from viewseek.models.resolve import ModelResolver
 from viewseek.runs.identity import differences
 from viewseek.runs.lease import Lease
-from viewseek.runs.store import Store, storage_credentials
+from viewseek.runs.store import Store, adopt_credentials, storage_credentials
 from viewseek.schemas.errors import InputError, RunStoppedError, last_line
 from viewseek.schemas.scene import StoredImage
 from viewseek.schemas.settings import EngineSettings
@@ -108,7 +108,7 @@ def _read_record(store: Store) -> TrainingRecord | None:
 
 class _FolderActor(Store):
     def __init__(self, location: str, credentials: Mapping[str, SecretStr]) -> None:
-        os.environ.update({name: value.get_secret_value() for name, value in credentials.items()})
+        adopt_credentials(credentials)
         super().__init__(location)
         self._lines: list[str] = []
 
@@ -136,11 +136,7 @@ def _fit(plan: TrainingPlan, location: str) -> None:
 
     logging.getLogger("ray.train").setLevel(logging.CRITICAL)
     actor_class: Any = ray.remote(num_cpus=0, **on_this_node())(_FolderActor)
-    folder, head_files, ended = (
-        actor_class.remote(location, storage_credentials()),
-        start_head_files(),
-        threading.Event(),
-    )
+    folder, head_files = actor_class.remote(location, storage_credentials()), start_head_files()
     is_on_gpu = plan.model.engine.device == "cuda"
     resources = {"CPU": 0.5, "GPU": int(is_on_gpu), **accelerator_resources(plan.settings.accelerator)}
     scaling: Any = ScalingConfig(
@@ -150,17 +146,8 @@ def _fit(plan: TrainingPlan, location: str) -> None:
         placement_strategy="STRICT_PACK",
     )
 
-    def relay() -> None:
-        for _ in iter(lambda: ended.wait(0.5), None):
-            is_last = ended.is_set()
-            for line in ray.get(folder.take_lines.remote()):
-                _log.info(line)
-            if is_last:
-                return
-
-    (relaying := threading.Thread(target=relay, daemon=True)).start()
     try:
-        with tempfile.TemporaryDirectory() as scratch:
+        with _relaying(folder), tempfile.TemporaryDirectory() as scratch:
             failures: Any = FailureConfig(max_failures=_RESTARTS)
             run: Any = RunConfig(name="grpo", storage_path=scratch, failure_config=failures)
             arguments = {
@@ -173,10 +160,28 @@ def _fit(plan: TrainingPlan, location: str) -> None:
     except (RuntimeError, ray.exceptions.RayError) as error:
         raise RunStoppedError(f"training failed: {last_line(error)}") from error
     finally:
-        ended.set()
-        relaying.join(5)
         for actor in (folder, head_files):
             ray.kill(actor)
+
+
+@contextlib.contextmanager
+def _relaying(folder: Any) -> Iterator[None]:
+    """Brings the workers' progress to the job's log."""
+    ended = threading.Event()
+
+    def relay() -> None:
+        is_last = False
+        while not is_last:
+            is_last = ended.wait(0.5)
+            for line in ray.get(folder.take_lines.remote()):
+                _log.info(line)
+
+    (thread := threading.Thread(target=relay, daemon=True)).start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join(5)
 
 
 def _work(arguments: dict[str, Any]) -> None:
@@ -187,9 +192,8 @@ def _work(arguments: dict[str, Any]) -> None:
 
     plan, head_files = arguments["plan"], arguments["head_files"]
     plan = replace(plan, model=asyncio.run(prepared_node(plan.model, head_files)))
-    torch.set_num_threads(
-        max(1, (psutil.cpu_count(logical=False) or 1) // plan.settings.workers)
-    )  # Ray would allow one
+    cores = psutil.cpu_count(logical=False) or 1
+    torch.set_num_threads(max(1, cores // plan.settings.workers))  # Ray would allow one
     scratch = Path(tempfile.gettempdir(), arguments["scratch"])  # one for all workers, since each adds to a checkpoint
     try:
         train_here(

@@ -1,8 +1,6 @@
 """Putting models on Ray Serve. Models that can share replicas do."""
 
 import contextlib
-import hashlib
-import json
 import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,6 +9,7 @@ from typing import Any
 from viewseek.models.capacity import refuse_what_cannot_run, spare_gpus
 from viewseek.models.models_file import served_names
 from viewseek.models.resolve import ModelResolver
+from viewseek.runs.identity import digest
 from viewseek.schemas.errors import InputError
 from viewseek.schemas.models import ServedModel
 from viewseek.schemas.settings import EngineSettings, RendererSettings, ServiceSettings
@@ -27,7 +26,7 @@ _SERVICE_IMAGES = 16
 def replicas_key(model: ServedModel) -> str:
     """Equal for two models only if the same replicas give each its own replies."""
     adapters = [(adapter.name, adapter.weights_revision) for adapter in model.loaded_adapters]
-    return hashlib.sha256(json.dumps([model.reply_identity, adapters], sort_keys=True).encode()).hexdigest()[:12]
+    return digest([model.reply_identity, adapters])
 
 
 def service_prefix(model: ServedModel) -> str:
@@ -75,10 +74,8 @@ def deployed_for_job(job: JobPlan, job_id: str, *, is_cluster_shared: bool) -> I
         else:
             names[index] = f"viewseek-job-{job_id}-{replicas_key(model)}"
             own[names[index]] = model
-    applications, labels = (
-        model_applications(own, may_fetch_folders=is_cluster_shared),
-        {names[index]: model.name for index, model in served.items()},
-    )
+    applications = model_applications(own, may_fetch_folders=is_cluster_shared)
+    labels = {names[index]: model.name for index, model in served.items()}
     renderer_name = f"viewseek-job-{job_id}-renderer"
     if job.has_agents:
         applications[renderer_name] = renderer_for(job.renderer, list(own.values()))

@@ -10,7 +10,7 @@ from viewseek.jobs.commands import EXIT_COMPLETE
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("data", type=Path, metavar="DATA", help="the benchmark's annotation file")
-    add("predictions", metavar="PREDICTIONS", help="a run's folder, or a JSON, JSON Lines or CSV file")
+    add("predictions", metavar="PREDICTIONS", help="a run's folder, or a JSON, JSON Lines, CSV or Parquet file")
     add("--scenes", type=Path, metavar="DIR", help="ScanNet's scans, for the true boxes")
     add("--protocol", metavar="NAME", help="default: llava3d for SQA3D's and ScanQA's answers, otherwise official")
     add("--whole-split", type=Path, metavar="FILE", help="the ScanRefer split that DATA is part of, for Unique")

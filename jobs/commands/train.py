@@ -57,9 +57,8 @@ def run(options: argparse.Namespace) -> int:
         from viewseek.actors.weight_sweep import sweep_action_weight
         from viewseek.results.tables import as_text, ring_table
 
-        print(
-            f"{as_text(ring_table(sweep_action_weight(plan, location)))}\n\nreport: {joined(location, 'report.html')}"
-        )
+        runs = sweep_action_weight(plan, location)
+        print(f"{as_text(ring_table(runs))}\n\nreport: {joined(location, 'report.html')}")
     return EXIT_COMPLETE
 
 

@@ -1,5 +1,6 @@
 """Submitted jobs on Ray's autoscaler, with nodes that are labelled H100 and RTX 3090 and compute on CPUs."""
 
+import functools
 import json
 import shutil
 import signal
@@ -64,39 +65,37 @@ def test_the_owner_s_command_grows_the_cluster_from_nothing_and_shrinks_it(clust
     wait_until(lambda: not gpu_kinds(cluster))
 
 
-def test_a_killed_job_frees_its_node_while_a_service_and_a_resubmitted_job_go_on(cluster, tiny, endpoint, tmp_path):
-    port, args = (
-        free_port(),
-        {"models": {"tiny": {"source": str(tiny), "device": "cpu", "accelerator": SMALL, "max_replicas": 1}}},
-    )
+def deploy_service(cluster, tiny, config):
+    """As a RayService does. Returns its address."""
+    model = {"source": str(tiny), "device": "cpu", "accelerator": SMALL, "max_replicas": 1}
     application = {"name": "shared", "import_path": "viewseek.serving.gateway.application:build"}
-    application["args"] = args | {"teams": {"vision": {"key_env": "VISION_KEY"}}}
-    (tmp_path / "serve.yaml").write_text(
-        json.dumps(
-            {
-                "http_options": {"host": "127.0.0.1", "port": port},
-                "proxy_location": "HeadOnly",
-                "applications": [application],
-            }
-        )
-    )
-    Command(
-        "deploy",
-        tmp_path / "serve.yaml",
-        "-a",
-        cluster.dashboard,
-        program=("-c", "from ray.serve.scripts import cli; cli()"),
-        env=cluster.environment,
-    ).finish()
-    doomed = cluster.submit(
-        "--", "python", "jobs/eval_active.py", "--repeats", 50, "--concurrency", 1, "--arm", "active", "--out", "doomed"
-    )
+    application["args"] = {"models": {"tiny": model}, "teams": {"vision": {"key_env": "VISION_KEY"}}}
+    proxy = {"http_options": {"host": "127.0.0.1", "port": (port := free_port())}, "proxy_location": "HeadOnly"}
+    config.write_text(json.dumps(proxy | {"applications": [application]}))
+    program = ("-c", "from ray.serve.scripts import cli; cli()")
+    Command("deploy", config, "-a", cluster.dashboard, program=program, env=cluster.environment).finish()
+    return f"http://127.0.0.1:{port}/v1"
 
-    checkout = tmp_path / "checkout"
+
+def copy_code(checkout):
     for name in ("actors", "jobs", "schemas", "serving", "viewseek"):
         shutil.copytree(ROOT / name, checkout / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
-    write_benchmark(checkout / "data", walks(40))
-    (checkout / "none.yaml").touch()
+    return checkout
+
+
+def all_that_is_shown_or_written(cluster):
+    pages = ["/api/jobs/", *(f"/api/v0/{kind}?detail=true" for kind in ("actors", "tasks", "runtime_envs"))]
+    paths = [path for name in ("session_latest/logs", "viewseek-runs") for path in (cluster.home / name).rglob("*")]
+    return [cluster.get(page).content for page in pages] + [path.read_bytes() for path in paths if path.is_file()]
+
+
+def test_a_killed_job_frees_its_node_while_a_service_and_a_resubmitted_job_go_on(cluster, tiny, endpoint, tmp_path):
+    url = deploy_service(cluster, tiny, tmp_path / "serve.yaml")
+    endless = ("--repeats", 50, "--concurrency", 1, "--arm", "active", "--out", "doomed")
+    doomed = cluster.submit("--", "python", "jobs/eval_active.py", *endless)
+
+    write_benchmark((checkout := copy_code(tmp_path / "checkout")) / "data", walks(40))
+    (checkout / "own.yaml").write_text(f"{{data: data, model: m, base_url: '{endpoint.url}'}}")
     (cluster.home / ".config/viewseek").mkdir(parents=True)
     (cluster.home / ".config/viewseek/keys.env").write_text(f"OPENAI_API_KEY={KEY}\n")
     command = (
@@ -105,13 +104,8 @@ def test_a_killed_job_frees_its_node_while_a_service_and_a_resubmitted_job_go_on
         "--",
         "python",
         "jobs/eval_active.py",
-        "data",
         "--config",
-        "none.yaml",
-        "--model",
-        "m",
-        "--base-url",
-        endpoint.url,
+        "own.yaml",
         "--out",
         "mine",
     )
@@ -129,29 +123,12 @@ def test_a_killed_job_frees_its_node_while_a_service_and_a_resubmitted_job_go_on
     source.write_text(source.read_text().replace("Resuming: ", "Resuming with edited code: "))
     assert "Resuming with edited code" in cluster.submit(*command).finish().stdout
     assert len(endpoint.answered) == 100 and metrics(cluster.home / "viewseek-runs/mine")["complete"]
-    wait_until(lambda: set(gpu_kinds(cluster).values()) == {SMALL})
 
-    url, request = (
-        f"http://127.0.0.1:{port}/v1/chat/completions",
-        {"model": "tiny", "messages": [{"role": "user", "content": "hi"}], "max_tokens": 2},
-    )
-    assert requests.post(url, json=request).status_code == 401
-    assert requests.post(url, json=request, headers={"Authorization": "Bearer a-key-for-the-tests"}).json()["choices"]
+    wait_until(lambda: set(gpu_kinds(cluster).values()) == {SMALL})
+    request = {"model": "tiny", "messages": [{"role": "user", "content": "hi"}], "max_tokens": 2}
+    ask = functools.partial(requests.post, f"{url}/chat/completions", json=request)
+    assert ask().status_code == 401 and ask(headers={"Authorization": "Bearer a-key-for-the-tests"}).json()["choices"]
 
     assert {call.key for call in endpoint.calls} == {f"Bearer {KEY}"}
-    shown = [
-        cluster.get(path).content
-        for path in (
-            "/api/jobs/",
-            "/api/v0/actors?detail=true",
-            "/api/v0/tasks?detail=true",
-            "/api/v0/runtime_envs?detail=true",
-        )
-    ]
-    written = [
-        path.read_bytes()
-        for folder in ("session_latest/logs", "viewseek-runs")
-        for path in (cluster.home / folder).rglob("*")
-        if path.is_file()
-    ]
-    assert len(written) > 20 and not any(KEY.encode() in content for content in shown + written)
+    contents = all_that_is_shown_or_written(cluster)
+    assert len(contents) > 24 and not any(KEY.encode() in content for content in contents)

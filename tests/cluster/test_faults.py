@@ -37,10 +37,8 @@ def test_a_shaken_run_on_s3_gives_the_results_of_a_calm_one(cluster, s3, tmp_pat
     calm, location = results(tmp_path / "calm"), s3[1]("runs/shaken")
 
     def second_writer():
-        assert (
-            "in use by another run"
-            in viewseek("eval", *flags, "--out", location, env=cluster.environment, expected_exit=2).stderr
-        )
+        refused = viewseek("eval", *flags, "--out", location, env=cluster.environment, expected_exit=2)
+        assert "in use by another run" in refused.stderr
 
     blows = ["ServeReplica", "EpisodeWorker", "node", "job"]
     shaken_run(cluster, flags, location, [head], blows, len(calm[1]), while_running=second_writer)
@@ -65,10 +63,43 @@ def test_workers_without_the_scans_or_the_key_get_them_and_lost_agents_are_repla
         job.finish()
     finally:
         job.kill_tree()
-    assert [(own["accuracy"], 0 < own["rendered_share"] < 1) for own in map(metrics, tmp_path.glob("*/"))] == [
-        (1, True)
-    ] * 3
+    repeats = [metrics(run.parent) for run in tmp_path.glob("*/run.json")]
+    assert [(own["accuracy"], 0 < own["rendered_share"] < 1) for own in repeats] == [(1, True)] * 3
     assert {call.key for call in endpoint.calls} == {"Bearer head-only"}
+
+
+@needs_mounts
+def test_a_plugin_runs_on_a_node_that_lacks_its_file(cluster, endpoint, tmp_path):
+    (head := tmp_path / "head").mkdir()
+    (head / "own.py").write_text(
+        "import os, viewseek\n@viewseek.arm('own')\nasync def own(episode):\n"
+        f"    return await episode.choose([1], note=f'has the file: {{os.path.exists({str(head / 'own.py')!r})}}')"
+    )
+    cluster.add_node({"CPU": 2}, hidden=[head])
+
+    def is_remote(call):
+        return "has the file: False" in call.texts[-1]
+
+    def intercept(call):
+        endpoint.delay_s = 0 if any(map(is_remote, endpoint.calls)) else 2  # until the other node's worker is up
+        return "A"
+
+    endpoint.intercept = intercept
+    flags = (
+        "--model",
+        "m",
+        "--base-url",
+        endpoint.url,
+        "--plugin",
+        head / "own.py",
+        "--arm",
+        "own",
+        "--concurrency",
+        9,
+    )
+    data = write_benchmark(head / "data", walks(300, scenes=100))
+    viewseek("eval", data, *flags, "--out", tmp_path / "run", env=cluster.environment)
+    assert any(map(is_remote, endpoint.calls)) and len(endpoint.calls) == 300
 
 
 def test_an_item_that_kills_its_worker_is_named_and_a_frozen_worker_is_left_behind(cluster, endpoint, tmp_path):
@@ -85,9 +116,8 @@ def test_an_item_that_kills_its_worker_is_named_and_a_frozen_worker_is_left_behi
     endpoint.intercept = intercept
     flags = ("eval", data, "--model", "m", "--base-url", endpoint.url, "--out", tmp_path / "run", "--concurrency", 1)
     printed = viewseek(*flags, "--set", "calls.worker_silence_s=4", env=cluster.environment, expected_exit=3).stderr
-    assert "item 2: set aside, since it kills its worker" in printed and list(manifest(tmp_path / "run")["failed"]) == [
-        "2"
-    ]
+    assert "item 2: set aside, since it kills its worker" in printed
+    assert list(manifest(tmp_path / "run")["failed"]) == ["2"]
     assert [row["item_id"] for row in rows(tmp_path / "run", "episodes")] == ["0", "1", "3"]
 
 

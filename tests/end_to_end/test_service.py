@@ -45,14 +45,8 @@ def test_the_real_model_gives_the_same_replies_served_and_embedded(tmp_path):
         cloud = f"ply\nformat ascii 1.0\nelement vertex 1\n{axes}end_header\n0 0 0\n"
         headers = {"Authorization": f"Bearer {KEY}"}
         scene = requests.post(f"{url}/scenes", cloud, headers=headers).json()["id"]
-        assert (
-            len(
-                requests.post(f"{url}/render", json={"scene": scene, "birds_eye_px": 8}, headers=headers).json()[
-                    "views"
-                ]
-            )
-            == 1
-        )
+        drawn = requests.post(f"{url}/render", json={"scene": scene, "birds_eye_px": 8}, headers=headers).json()
+        assert len(drawn["views"]) == 1
         flags = ["eval", "--model", SMALL_MODEL, "--arm", "active", "--limit", 4]
         viewseek(*flags, "--base-url", url, "--out", tmp_path / "served", env={"OPENAI_API_KEY": KEY})
         service.process.send_signal(signal.SIGTERM)
@@ -97,18 +91,6 @@ def evaluation(cluster, tiny, tmp_path):
 
 def has_turns(run):
     return any((run / "journal").glob("*.json"))
-
-
-def test_a_killed_replica_costs_no_episode(cluster, evaluation, tmp_path):
-    evaluation("calm").finish()
-    command = evaluation("shaken", "--concurrency", 2)
-    wait_until(lambda: has_turns(tmp_path / "shaken"))
-    [replica] = cluster.replicas()
-    replica.kill()
-    command.finish()
-    assert len({turn["replica"] for turn in rows(tmp_path / "shaken", "turns")}) == 2
-    assert rows(tmp_path / "shaken", "episodes") == rows(tmp_path / "calm", "episodes")
-    wait_until(lambda: not cluster.replicas())
 
 
 def test_a_killed_job_takes_its_replicas_and_a_service_is_used_and_left_running(cluster, evaluation, tiny, tmp_path):

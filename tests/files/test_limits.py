@@ -21,7 +21,6 @@ from viewseek.ring.reader import read_ring_data
 from viewseek.scenes.ply import read_ply
 from viewseek.schemas.errors import InputError
 
-
 DOUBLING = "k0: &k0 1\n" + "".join(f"k{n + 1}: &k{n + 1} [*k{n}, *k{n}]\n" for n in range(30))
 
 

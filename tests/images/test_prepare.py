@@ -46,6 +46,11 @@ def test_pixels_are_those_that_a_person_sees(image, expected):
     assert decode_rgb(encoded(image)).getpixel((0, 0)) == expected
 
 
+def test_webp_and_a_palette_s_transparency():
+    assert decode_rgb(encoded(Image.new("RGB", (2, 2), "red"), "WEBP", lossless=True)).getpixel((0, 0)) == (255, 0, 0)
+    assert decode_rgb(encoded(Image.new("P", (2, 2)), transparency=0)).getpixel((0, 0)) == (255, 255, 255)
+
+
 def test_exif_rotation_is_applied():
     exif = Image.Exif()
     exif[0x0112] = 6

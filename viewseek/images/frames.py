@@ -13,7 +13,6 @@ from viewseek.images.prepare import prepare_image
 from viewseek.schemas.chat import EncodedImage
 from viewseek.schemas.settings import ImagePreparation
 
-
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
@@ -72,7 +71,7 @@ def prepare_checked(
 
 
 def _keep_freed_buffers() -> None:
-    """glibc returns each frame's and request's memory to the system, and faulting it in again costs a sixth of a run."""
+    """glibc returns each frame's and request's memory to the system, and faulting it in again is slow."""
     Image.core.set_blocks_max(4)  # type: ignore[attr-defined]
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)

@@ -102,11 +102,8 @@ class _Mirror:
                 list(pool.map(self._copy, missing))
 
     def _is_current(self, info: fs.FileInfo) -> bool:
-        path = self._local(info)
-        return path.is_file() and (path.stat().st_size, int(path.stat().st_mtime)) == (
-            info.size,
-            info.mtime_ns // 10**9,
-        )
+        path, theirs = self._local(info), (info.size, info.mtime_ns // 10**9)
+        return path.is_file() and (path.stat().st_size, int(path.stat().st_mtime)) == theirs
 
     def _copy(self, info: fs.FileInfo) -> None:
         path = self._local(info)

@@ -20,12 +20,18 @@ class Gallery:
     def find(self, key: Hashable) -> int | None:
         return self._numbers.get(key)
 
+    def has_made(self, key: Hashable) -> bool:
+        return key in self._made
+
     def add(self, key: Hashable, draw: Callable[[], Image.Image], size: tuple[int, int] = _SIZE) -> int:
+        if key not in self._made:
+            (image := draw()).thumbnail(size)
+            image.save(jpeg := io.BytesIO(), "JPEG", quality=70)
+            self._made[key] = base64.b64encode(jpeg.getvalue()).decode()
+        return self.place(key)
+
+    def place(self, key: Hashable) -> int:
         if key not in self._numbers:
-            if key not in self._made:
-                (image := draw()).thumbnail(size)
-                image.save(jpeg := io.BytesIO(), "JPEG", quality=70)
-                self._made[key] = base64.b64encode(jpeg.getvalue()).decode()
             self._numbers[key], self.room = len(self.jpegs), self.room - 1
             self.jpegs.append(self._made[key])
         return self._numbers[key]

@@ -45,6 +45,9 @@ class ScanPictures:
         self._plans[row["scene_id"]] = {"image": plan, "bounds": picture.bounds}
         shots = {}
         for own in read_trace(row["trace"]).rounds:
+            if all(self._gallery.has_made(shot.image) for shot in own.shots):
+                shots |= {shot.image: self._gallery.place(shot.image) for shot in own.shots}
+                continue
             redrawn = await shown_again(self._stage, own.shots, own.candidate_ids, agents, images)
             for shot, image in zip(own.shots, redrawn, strict=True):
                 shots[shot.image] = self._gallery.add(shot.image, lambda: Image.open(io.BytesIO(image.data)))  # noqa: B023

@@ -63,10 +63,8 @@ def read_upstream(folder: Path) -> Run:
             items = {}
         rows = [_episode(key, own, items.get(key), can_move) for key, own in by_item.items()]
         turns = [_turn(key, number, record) for key, own in by_item.items() for number, record in enumerate(own, 1)]
-    arm, name = (
-        "active" if can_move else "passive",
-        str(info.get("lora_path") or info.get("model") or folder.absolute().name),
-    )
+    arm = "active" if can_move else "passive"
+    name = str(info.get("lora_path") or info.get("model") or folder.absolute().name)
     identity = {
         "arm": arm,
         "questions": arm,

@@ -1,1 +1,1 @@
-"""Planning, scheduling and storing runs."""
+"""Scheduling, hosting and storing a job's episodes."""

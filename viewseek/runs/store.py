@@ -3,6 +3,7 @@
 import contextlib
 import os
 import uuid
+from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -35,6 +36,10 @@ def open_filesystem(location: str) -> tuple[fs.FileSystem, str]:
 def storage_credentials() -> dict[str, SecretStr]:
     """For the coordinator, whose process Ray starts without the job's own variables."""
     return {name: SecretStr(value) for name, value in os.environ.items() if name.startswith(("AWS_", "GOOGLE_APP"))}
+
+
+def adopt_credentials(credentials: Mapping[str, SecretStr]) -> None:
+    os.environ.update({name: value.get_secret_value() for name, value in credentials.items()})
 
 
 class Store:
