@@ -43,7 +43,7 @@ class ScanPictures:
             (self._stage.scene.geometry.name, agents.map_px), lambda: picture.marked(()), _PLAN_SIZE
         )
         self._plans[row["scene_id"]] = {"image": plan, "bounds": picture.bounds}
-        shots = {}
+        shots: dict[str, int] = {}
         for own in read_trace(row["trace"]).rounds:
             if all(self._gallery.has_made(shot.image) for shot in own.shots):
                 shots |= {shot.image: self._gallery.place(shot.image) for shot in own.shots}
