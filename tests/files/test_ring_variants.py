@@ -51,6 +51,8 @@ VARIANTS = {
     "cells.json": changed(options=repr(OPTIONS), image_paths="; ".join(PATHS).replace("/", "\\")),
     "table.parquet": parquet([own | {"options": OPTIONS | {"D": None}} for own in RECORDS]),
     "clean.csv": CSV,
+    "pasted.csv": CSV.replace(" ", "\N{NO-BREAK SPACE}"),
+    "old-mac.jsonl": "\r".join(map(json.dumps, RECORDS)),
     "no-ids.csv": "\n".join(line.partition(",")[2] for line in CSV.splitlines()),
     "excel.csv": UNTIDY.encode("utf-8-sig"),
     "excel.tsv": UNTIDY.replace(";", "\t").encode("utf-16"),

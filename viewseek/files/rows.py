@@ -72,7 +72,7 @@ def _parse_json_or_lines(text: str) -> Any:
         if error.msg != "Extra data":
             raise
     rows = []
-    for number, line in enumerate(text.split("\n"), start=1):
+    for number, line in enumerate(re.split(r"\r\n?|\n", text), start=1):
         try:
             rows += [parse_json(line)] if line.strip() else []
         except json.JSONDecodeError as error:

@@ -111,10 +111,10 @@ def _recognise(path: Path, rows: list[Row]) -> tuple[Benchmark, _Parser]:
     )
 
 
-def _text(value: Any) -> str:
-    if not isinstance(value, str) or not value.strip():
-        raise ValueError(f"{value!r:.40} is not text")
-    return value.strip()
+def _text(row: Row, field: str) -> str:
+    if not isinstance(value := row[field], str) or not value.strip():
+        raise ValueError(f"its {field} must be text, not {value!r:.40}")
+    return value.replace("\N{NO-BREAK SPACE}", " ").strip()
 
 
 def _references(answers: Any) -> tuple[str, ...]:
@@ -127,10 +127,10 @@ def _references(answers: Any) -> tuple[str, ...]:
 
 def _scanrefer(row: Row, position: int) -> QueryItem:
     if "description" in row:
-        query = Query(scanrefer_id(row), identifier(row["scene_id"]), _text(row["description"]))
-        label = _text(row["object_name"]).replace("_", " ")
+        query = Query(scanrefer_id(row), identifier(row["scene_id"]), _text(row, "description"))
+        label = _text(row, "object_name").replace("_", " ")
         return QueryItem(query, target_id=whole_number(row["object_id"]), target_label=label)
-    query = Query(str(position), identifier(row["scan_id"]), _text(row["caption" if "caption" in row else "utterance"]))
+    query = Query(str(position), identifier(row["scan_id"]), _text(row, "caption" if "caption" in row else "utterance"))
     flag = row.get("is_unique_scanrefer")
     splits = () if is_blank(flag) else ("unique" if truth(flag) else "multiple",)
     return QueryItem(query, target_id=whole_number(row["target_id"]), splits=splits)
@@ -141,9 +141,9 @@ def _nr3d(row: Row, position: int) -> QueryItem:
         raise ValueError("tokens is not a list")
     same_class = whole_number(row["stimulus_id"].split("-")[2])
     return QueryItem(
-        Query(identifier(row.get("assignmentid", position)), identifier(row["scan_id"]), _text(row["utterance"])),
+        Query(identifier(row.get("assignmentid", position)), identifier(row["scan_id"]), _text(row, "utterance")),
         target_id=whole_number(row["target_id"]),
-        target_label=_text(row["instance_type"]),
+        target_label=_text(row, "instance_type"),
         splits=(
             "easy" if same_class <= 2 else "hard",
             "view_dependent" if _VIEW_WORDS & set(tokens) else "view_independent",
@@ -164,7 +164,7 @@ def _sqa3d_answers(question_file: Path) -> dict[str, Row]:
 
 def _sqa3d(answers_by_id: Mapping[str, Row], row: Row, position: int) -> QueryItem:
     query = Query(
-        identifier(row["question_id"]), identifier(row["scene_id"]), _text(row["question"]), _text(row["situation"])
+        identifier(row["question_id"]), identifier(row["scene_id"]), _text(row, "question"), _text(row, "situation")
     )
     if (answer := answers_by_id.get(query.item_id)) is None or identifier(answer["scene_id"]) != query.scene_id:
         raise ValueError(f"the answer file has no question {query.item_id} in {query.scene_id}")
@@ -177,16 +177,16 @@ def _sqa3d(answers_by_id: Mapping[str, Row], row: Row, position: int) -> QueryIt
 
 
 def _situation(row: Row, position: int) -> QueryItem:
-    query = Query(str(position), identifier(row["scene_id"]), _text(row["situation"]))
+    query = Query(str(position), identifier(row["scene_id"]), _text(row, "situation"))
     return QueryItem(query, situation=parse_situation(row["position"], row["rotation"]))
 
 
 def _scanqa(row: Row, position: int) -> QueryItem:
-    query = Query(identifier(row["question_id"]), identifier(row["scene_id"]), _text(row["question"]))
+    query = Query(identifier(row["question_id"]), identifier(row["scene_id"]), _text(row, "question"))
     return QueryItem(query, _references(row.get("answers")))  # the test splits have none
 
 
 def _conversation(row: Row, position: int) -> QueryItem:
     return QueryItem(
-        Query(str(position), identifier(row["scene_id"]), _text(row["question"])), _references(row["answers"])
+        Query(str(position), identifier(row["scene_id"]), _text(row, "question")), _references(row["answers"])
     )

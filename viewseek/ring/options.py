@@ -15,7 +15,8 @@ _LETTER = re.compile(r"\(?([A-Za-z])[.):]?")
 def as_text(value: Any) -> str:
     if type(value) not in (str, int, float) or is_blank(value):
         raise ValueError(f"must be text, not {value!r:.40}")
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+    text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    return text.replace("\N{NO-BREAK SPACE}", " ").strip()
 
 
 def option_columns(record: Mapping[str, Any]) -> dict[str, Any]:
