@@ -10,6 +10,11 @@ from tests.support.endpoint import ScriptedEndpoint
 from viewseek.jobs.cli import main
 
 
+def pytest_configure():
+    """Two tests run at once, and a thread that spins while it waits takes the other's core."""
+    os.environ.update(OMP_WAIT_POLICY="passive", OPENBLAS_NUM_THREADS="1")
+
+
 @pytest.fixture(autouse=True)
 def clean_environment(monkeypatch, tmp_path):
     for name in list(os.environ):
@@ -31,6 +36,13 @@ def real_data():
     if "VIEWSEEK_REAL_DATA" not in os.environ:
         pytest.skip("VIEWSEEK_REAL_DATA is not set")
     return Path(os.environ["VIEWSEEK_REAL_DATA"])
+
+
+@pytest.fixture
+def without_java(monkeypatch):
+    """METEOR's Java takes ten seconds to start."""
+    for module in ("captions", "tokens"):
+        monkeypatch.setattr(f"viewseek.scoring.{module}.has_java", lambda: False)
 
 
 @pytest.fixture

@@ -98,17 +98,9 @@ def test_a_killed_job_frees_its_node_while_a_service_and_a_resubmitted_job_go_on
     (checkout / "own.yaml").write_text(f"{{data: data, model: m, base_url: '{endpoint.url}'}}")
     (cluster.home / ".config/viewseek").mkdir(parents=True)
     (cluster.home / ".config/viewseek/keys.env").write_text(f"OPENAI_API_KEY={KEY}\n")
-    command = (
-        "--working-dir",
-        checkout,
-        "--",
-        "python",
-        "jobs/eval_active.py",
-        "--config",
-        "own.yaml",
-        "--out",
-        "mine",
-    )
+    # These nodes share one folder, where each would unpack the code anew under the running job.
+    command = ("--working-dir", checkout, "--runtime-env-json", '{"config": {"eager_install": false}}')
+    command += ("--", "python", "jobs/eval_active.py", "--config", "own.yaml", "--out", "mine")
     endpoint.intercept = lambda call: error(402) if len(endpoint.answered) >= 30 else None
     assert "exit code 3" in cluster.submit(*command).finish(expected_exit=1).output()
 

@@ -72,8 +72,8 @@ def test_workers_without_the_scans_or_the_key_get_them_and_lost_agents_are_repla
 def test_a_plugin_runs_on_a_node_that_lacks_its_file(cluster, endpoint, tmp_path):
     (head := tmp_path / "head").mkdir()
     (head / "own.py").write_text(
-        "import os, viewseek\n@viewseek.arm('own')\nasync def own(episode):\n"
-        f"    return await episode.choose([1], note=f'has the file: {{os.path.exists({str(head / 'own.py')!r})}}')"
+        f"import os, viewseek\nFILE = {str(head / 'own.py')!r}\n@viewseek.arm('own')\nasync def own(episode):\n"
+        "    return await episode.choose([1], note=f'has the file: {os.path.exists(FILE)}')"
     )
     cluster.add_node({"CPU": 2}, hidden=[head])
 
@@ -85,18 +85,8 @@ def test_a_plugin_runs_on_a_node_that_lacks_its_file(cluster, endpoint, tmp_path
         return "A"
 
     endpoint.intercept = intercept
-    flags = (
-        "--model",
-        "m",
-        "--base-url",
-        endpoint.url,
-        "--plugin",
-        head / "own.py",
-        "--arm",
-        "own",
-        "--concurrency",
-        9,
-    )
+    flags = ("--model", "m", "--base-url", endpoint.url, "--concurrency", 9)
+    flags += ("--plugin", head / "own.py", "--arm", "own")
     data = write_benchmark(head / "data", walks(300, scenes=100))
     viewseek("eval", data, *flags, "--out", tmp_path / "run", env=cluster.environment)
     assert any(map(is_remote, endpoint.calls)) and len(endpoint.calls) == 300

@@ -76,12 +76,9 @@ def tiny(tmp_path_factory):
 def evaluation(cluster, tiny, tmp_path):
     data, started = write_benchmark(tmp_path / "data", walks(60)), []
 
-    def start(out, *flags):
-        started.append(
-            Command(
-                "eval", data, "--model", tiny, "--constrain", "--out", tmp_path / out, *flags, env=cluster.environment
-            )
-        )
+    def start(out, *flags, model=tiny):
+        flags = ("--model", model, "--constrain", "--out", tmp_path / out, *flags)
+        started.append(Command("eval", data, *flags, env=cluster.environment))
         return started[-1]
 
     yield start
@@ -116,4 +113,4 @@ def test_a_model_that_can_never_run_gets_a_message(evaluation, tmp_path):
     assert "can never supply" in evaluation("run", "--config", tmp_path / "h100.yaml").finish(expected_exit=2).stderr
     (tmp_path / "broken").mkdir()
     (tmp_path / "broken/config.json").write_text(json.dumps({"model_type": "llava"}))
-    assert "cannot be loaded" in evaluation("run", "--model", tmp_path / "broken").finish(expected_exit=2).stderr
+    assert "cannot be loaded" in evaluation("run", model=tmp_path / "broken").finish(expected_exit=2).stderr

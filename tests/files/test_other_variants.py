@@ -24,8 +24,7 @@ Question ID;Scene_ID;Question;Answers\r
         "sep=,\nquestion_id,answer_top10\n7,\"['red', 'blue']\"\n,\n8,\"['2']\"\n9,\n",
     ],
 )
-def test_a_table_s_lists_are_lists_and_an_empty_cell_earns_nothing(cli, tmp_path, monkeypatch, predictions):
-    monkeypatch.setenv("PATH", "")  # METEOR's Java takes ten seconds to start
+def test_a_table_s_lists_are_lists_and_an_empty_cell_earns_nothing(cli, tmp_path, without_java, predictions):
     (tmp_path / "questions.csv").write_text(QUESTIONS, "utf-8-sig")
     (tmp_path / "predictions").write_text(predictions)
     scores = json.loads(cli("score", tmp_path / "questions.csv", tmp_path / "predictions", "--json").stdout)

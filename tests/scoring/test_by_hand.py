@@ -97,9 +97,7 @@ SCANQA = [
 ]
 
 
-def test_official_and_lenient_scores_are_separate_and_no_answer_earns_nothing(score, monkeypatch):
-    for module in ("captions", "tokens"):
-        monkeypatch.setattr(f"viewseek.scoring.{module}.has_java", lambda: False)
+def test_official_and_lenient_scores_are_separate_and_no_answer_earns_nothing(score, without_java):
     predictions = [
         {"question_id": f"q{number}", "answer_top10": top} for number, top in enumerate((["Yes.", "no"], [""], []))
     ]

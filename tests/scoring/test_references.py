@@ -8,7 +8,7 @@ import pytest
 
 from viewseek.queries.reader import question_type, read_queries
 from viewseek.schemas.queries import Situation
-from viewseek.scoring import captions, tokens
+from viewseek.scoring import tokens
 from viewseek.scoring.answers import ANSWER_PROTOCOLS
 from viewseek.scoring.cleaning import clean_answer
 from viewseek.scoring.grounding import iou
@@ -33,12 +33,6 @@ def score(cli, real_data):
         return json.loads(cli("score", *files, "--json", *flags).stdout)
 
     return run
-
-
-@pytest.fixture
-def without_java(monkeypatch):
-    for module in (captions, tokens):
-        monkeypatch.setattr(module, "has_java", lambda: False)
 
 
 def assert_close(result, expected, leaving_out=()):
