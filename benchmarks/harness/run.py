@@ -1,6 +1,7 @@
 """What a harness costs: viewseek beside its peers on a SATE-sized run, whole process, against an instant endpoint."""
 
 import argparse
+import compileall
 import contextlib
 import json
 import os
@@ -91,6 +92,8 @@ def main():
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
+    for package in ("", "actors", "jobs", "schemas", "serving"):  # as an installed package is, and Inspect AI
+        compileall.compile_dir(HERE.parents[1] / "viewseek" / package, quiet=1)
     with tempfile.TemporaryDirectory() as scratch, endpoint() as url:
         folder = options.data or Path(scratch)
         annotations, times_s, accuracies = write_workload(folder), {name: [] for name in options.peers}, set()
