@@ -35,6 +35,7 @@ from viewseek.schemas.work import EpisodeKey, JobPlan, RunPlan, Work
 
 _log = logging.getLogger(__name__)
 _ENDPOINT_CONCURRENCY = 16
+_ROUTING_HEADROOM = 1.5  # episodes stay with their histories, so without a queue some replicas would run short
 _Planned = list[tuple[Draft, RunPlan]]
 
 
@@ -200,4 +201,5 @@ def _linked(run: int, drafts: Sequence[Draft]) -> dict[str, Work]:
 def _default_concurrency(model: ModelSpec) -> int:
     if isinstance(model, EndpointModel):
         return _ENDPOINT_CONCURRENCY
-    return (model.engine.max_batch or 1) * (model.engine.max_replicas or 1)
+    batch, replicas = model.engine.max_batch or 1, model.engine.max_replicas or 1
+    return batch if replicas == 1 else round(_ROUTING_HEADROOM * batch * replicas)
