@@ -20,7 +20,8 @@ def test_intervals_cover(scene_count, a, b):
         scenes = scenes_of(rng, scene_count)
         hits = rng.random(len(scenes)) < rng.beta(a, b, scene_count)[scenes]
         tasks = rng.integers(0, 4, len(scenes)).tolist()
-        intervals = (proportion_interval(hits, scenes), mean_interval(hits, scenes, tasks))
+        intervals = [proportion_interval(hits, scenes, groups) for groups in (None, tasks)]
+        intervals.append(mean_interval(hits, scenes, tasks))
         covered.append([low <= a / (a + b) <= high for low, high in intervals])
     print(np.mean(covered, axis=0))
     assert all(0.93 <= share <= 0.97 for share in np.mean(covered, axis=0))

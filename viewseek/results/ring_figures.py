@@ -38,5 +38,5 @@ def _intervals(episodes: Sequence[EpisodeRow], can_move: bool, penalty: float) -
         rewards = [reward(row["correct"], row["steps"], penalty) for row in episodes]
         intervals["avg_steps"] = within(mean_interval([row["steps"] for row in episodes], scenes), 1)
         intervals["avg_reward"] = within(mean_interval(rewards, scenes, tasks), 0, 1)
-        intervals["active_rate"] = within(mean_interval([row["moves"] > 0 for row in episodes], scenes, tasks), 0, 1)
+        intervals["active_rate"] = proportion_interval([row["moves"] > 0 for row in episodes], scenes, tasks)
     return intervals

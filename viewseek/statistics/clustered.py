@@ -29,11 +29,11 @@ def mean_interval(values: ArrayLike, scenes: Sequence[str], groups: Sequence[str
     return jackknife_interval(*_means(values, scenes, groups))
 
 
-def proportion_interval(hits: ArrayLike, scenes: Sequence[str]) -> Interval:
+def proportion_interval(hits: ArrayLike, scenes: Sequence[str], groups: Sequence[str] | None = None) -> Interval:
     """Wilson's, for the number of independent questions that would vary as much. It has a width also at 0 and 1."""
     if (scene_count := len(set(scenes))) < 2:
         return None
-    share, left_out = _means(hits, scenes)
+    share, left_out = _means(hits, scenes, groups)
     spread = share * (1 - share)
     count = min(len(scenes), spread / max(_variance(left_out), _NOISE)) if spread else scene_count
     pull = _quantile(scene_count) ** 2 / count
