@@ -51,7 +51,7 @@ def test_keys_practice_and_resume_make_an_ordinary_run(browse, tmp_path):
             expect(page.locator("#seen img")).to_have_count(2)
             assert page.request.get(f"{url}images/{screen['images'][0]}").status == 404
         first.process.send_signal(signal.SIGINT)
-        assert first.finish(expected_exit=3).stdout == ""
+        assert first.finish(expected_exit=3).stdout == "" and "Warning" not in first.stderr
         second, url = start()
         with browse(url) as page:
             press(page, "Enter")

@@ -38,7 +38,7 @@ def test_a_ring_report_filters_shows_the_walk_and_keeps_text_as_text(evaluate, b
 def test_a_changed_frame_is_not_shown_as_what_the_model_saw(evaluate, cli, tmp_path):
     evaluate(write_benchmark(tmp_path / "data", walks(1)))
     shutil.copy(tmp_path / "data/images/0/view_2.jpg", tmp_path / "data/images/0/view_1.jpg")
-    cli("report", tmp_path / "run")
+    cli("report", tmp_path / "run", tmp_path / "run/report.html", "--out", tmp_path / "run")
     page = (tmp_path / "run/report.html").read_text()
     assert "a frame has changed since the run" in page and 'id="image-0"' not in page
 

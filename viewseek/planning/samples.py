@@ -9,6 +9,7 @@ from viewseek.planning.settings_file import with_setting
 from viewseek.runs.store import is_uri
 from viewseek.schemas.settings import EvalSettings
 
+RING_SAMPLE = str(Path(viewseek.__file__).with_name("sample"))
 _log = logging.getLogger(__name__)
 # The papers' 8 views and 6 rounds would keep a laptop busy for hours.
 _SHORTENED = {"limit": 1, "agents.views": 2, "agents.max_rounds": 2}
@@ -17,7 +18,7 @@ _SHORTENED = {"limit": 1, "agents.views": 2, "agents.max_rounds": 2}
 def with_sample(settings: EvalSettings) -> EvalSettings:
     _log.info("No data was named, so the built-in sample runs")
     if settings.sample == "ring":
-        return settings.model_copy(update={"data": str(Path(viewseek.__file__).with_name("sample"))})
+        return settings.model_copy(update={"data": RING_SAMPLE})
     values = settings.model_dump(exclude_unset=True) | {"data": str(_generated_room() / "queries")}
     if not (settings.model or settings.models or settings.planner or settings.perceiver):
         given = values.keys() | {f"agents.{name}" for name in values.get("agents", {})}

@@ -13,6 +13,7 @@ from pydantic import SecretStr
 
 from viewseek.planning.job import plan_job
 from viewseek.planning.models import Cluster
+from viewseek.planning.samples import RING_SAMPLE
 from viewseek.play.desk import Desk
 from viewseek.play.server import serving
 from viewseek.results.run import Run
@@ -51,7 +52,10 @@ def play(settings: EvalSettings, name: str, practice: int, port: int, announce: 
             announce(url)
             await desk.tell(_RULES)
             if practice and not run.folder.turns().num_rows:
-                with tempfile.TemporaryDirectory() as scratch, held(EvalSettings(out=scratch)) as (rehearsal, sample):
+                with (
+                    tempfile.TemporaryDirectory() as scratch,
+                    held(EvalSettings(data=RING_SAMPLE, out=scratch)) as (rehearsal, sample),
+                ):
                     scenes = {own.item.question.scene_id for own in work.values()}
                     unseen = [
                         own for own in pending_work([sample]).items() if own[1].item.question.scene_id not in scenes

@@ -87,7 +87,10 @@ class CoordinatorLink:
     def _next_report(self) -> WorkerReport:
         if not self._is_sending:
             self._is_sending = True
-            self._tasks.create_task(self._send_reports())
+            try:
+                self._tasks.create_task(sending := self._send_reports())
+            except RuntimeError:  # the worker is being cancelled
+                sending.close()
         return self._report
 
     async def _send_reports(self) -> None:

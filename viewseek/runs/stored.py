@@ -26,7 +26,7 @@ def open_run(location: str) -> Run:
 def open_runs(locations: list[str]) -> list[Run]:
     """Each location is a run, or holds some."""
     runs: dict[str, Run] = {}
-    for location in locations:
+    for location in [own for own in locations if not own.endswith(".html")] or locations:  # `runs/*` names reports too
         if not (found := _runs_under(location, _DEEPEST)):
             raise InputError(f"{location}: holds no run")
         runs |= {run.location.rstrip("/"): run for run in found}
