@@ -148,6 +148,11 @@ def test_the_real_model_replies_as_plain_generation_does():
     assert json.loads(reply.text) in ({"sure": True}, {"sure": False}) and reply.finish == "stop"
 
 
+def test_processor_settings_that_count_only_when_it_is_built_are_used():
+    small = {"do_image_splitting": False, "max_image_size": {"longest_edge": 128}, "image_seq_len": 4}
+    assert ask(engine_for(SMALL_MODEL, processor_kwargs=small), history(0)).usage.prompt_tokens < 64
+
+
 @pytest.fixture(scope="module")
 def llava(tmp_path_factory):
     return write_tiny_model("llava", tmp_path_factory.mktemp("llava"))

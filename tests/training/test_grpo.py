@@ -23,7 +23,7 @@ def test_training_resumes_into_a_sweep_that_serves_its_adapter(tmp_path):
     options = dict.fromkeys("ABCDEFGHIJKLMNOPQRS", "no") | {"T": MOVE_OPTION}
     sample = {"question": "?", "options": options, "image_path": "images/0/view_1.jpg"}
     for name in ("train", "val"):
-        (data / f"{name}.json").write_text(json.dumps([sample | {"answer": letter} for letter in "ABT"]))
+        (data / f"{name}.json").write_text(json.dumps([sample | {"answer": letter} for letter in "ABT" * 6 + "A"]))
     (config := tmp_path / "settings.yaml").write_text(SETTINGS)
     flags = (data, "--model", write_tiny_model("qwen2_5_vl", tmp_path / "tiny"), "--config", config, "--test", data)
     adapter = tmp_path / "sweep/weight-1"
@@ -35,7 +35,10 @@ def test_training_resumes_into_a_sweep_that_serves_its_adapter(tmp_path):
     second = viewseek("train", *flags, "--steps", 2, "--action-weights", 1, "--out", adapter.parent)
     assert "Resuming at step 1" in second.stderr and "step 1/2" not in second.stderr
 
-    assert list(json.loads((adapter / "training.json").read_text())["validations"]) == ["0", "1", "2"]
+    validations = json.loads((adapter / "training.json").read_text())["validations"]
+    assert list(validations) == ["0", "1", "2"]
+    counts = [19 * share for own in validations.values() for share in (own["correct"], own["moved"])]
+    assert counts == pytest.approx([round(own) for own in counts])  # a batch of 16 and one of 3 are not equals
     weights = load_file(adapter / "checkpoints/2/adapter_model.safetensors")
     assert any(own.any() for name, own in weights.items() if "lora_B" in name)  # they start at zero
     curves = events.EventAccumulator(str(adapter / "tensorboard")).Reload()

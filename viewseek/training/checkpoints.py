@@ -3,8 +3,10 @@
 import json
 import os
 from pathlib import Path
+from statistics import fmean
 from typing import Any, Protocol
 
+from accelerate.utils import gather_object
 from torch.utils.tensorboard import SummaryWriter
 from transformers import TrainerCallback
 
@@ -12,7 +14,7 @@ from viewseek.schemas.training import CARD, RECORD, TrainingRecord
 from viewseek.training.plan import TrainingPlan
 from viewseek.training.rewards import REWARDS
 
-_CURVES = ("reward", *(f"rewards/{name}/mean" for name in (*REWARDS, "moved")))
+_CURVES = (*REWARDS, "moved")
 
 
 class TrainingFolder(Protocol):
@@ -34,6 +36,11 @@ class Keeper(TrainerCallback):
         self._plan, self._folder, self._scratch = plan, folder, scratch
         self._record = TrainingRecord.model_validate_json(folder.read(RECORD) or "")
         self._curves: SummaryWriter | None = None
+        self._rewards_by_sample: dict[int, dict[str, float]] = {}
+
+    def note_rewards(self, sample: int, earned: dict[str, float]) -> None:
+        if sample >= len(self._plan.data.train):
+            self._rewards_by_sample[sample] = earned
 
     def fetch_checkpoint(self) -> str | None:
         if not self._record.step:
@@ -46,12 +53,13 @@ class Keeper(TrainerCallback):
 
     def on_log(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         logs, step = kwargs["logs"], state.global_step
-        prefix, split = ("eval_", "validation") if "eval_reward" in logs else ("", "train")
-        if f"{prefix}reward" not in logs:
-            return
-        figures = {name.removeprefix("rewards/").removesuffix("/mean"): float(logs[prefix + name]) for name in _CURVES}
-        if split == "validation":
+        if "eval_reward" in logs:
+            split, figures = "validation", self._take_validation()
             self._record.validations[step] = figures
+        elif "reward" in logs:
+            split, figures = "train", {"reward": logs["reward"]} | {own: logs[f"rewards/{own}/mean"] for own in _CURVES}
+        else:
+            return
         if state.is_world_process_zero:
             self._curves = self._curves or SummaryWriter(
                 self._scratch / "tensorboard", purge_step=self._record.step + 1 if self._record.step else None
@@ -83,6 +91,12 @@ class Keeper(TrainerCallback):
         self._folder.write(RECORD, record.model_dump_json(indent=2).encode())
         for name in self._folder.names(f"checkpoints/{earlier}") if earlier else ():
             self._folder.delete(f"checkpoints/{earlier}/{name}")
+
+    def _take_validation(self) -> dict[str, float]:
+        """Each sample counts once. TRL averages its batches' means, which overweighs a short last batch."""
+        by_sample, self._rewards_by_sample = dict(gather_object(list(self._rewards_by_sample.items()))), {}
+        means = {name: fmean(own[name] for own in by_sample.values()) for name in _CURVES}
+        return {"reward": sum(getattr(self._plan.settings.rewards, name) * means[name] for name in REWARDS)} | means
 
     def _publish(self, checkpoint: Path) -> None:
         config = json.loads((checkpoint / "adapter_config.json").read_bytes())

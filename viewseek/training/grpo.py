@@ -10,12 +10,12 @@ import torch
 from datasets import Dataset
 from peft import LoraConfig
 from PIL import Image
-from transformers import AutoModelForImageTextToText, AutoProcessor
+from transformers import AutoModelForImageTextToText
 from trl.trainer.grpo_config import GRPOConfig
 from trl.trainer.grpo_trainer import GRPOTrainer
 
 from viewseek.images.frames import prepare_checked
-from viewseek.models.local.loading import processor_kwargs
+from viewseek.models.local.loading import load_processor, source_options
 from viewseek.ring.prompts import load_prompts, option_lines
 from viewseek.schemas.training import Sample
 from viewseek.training.checkpoints import Keeper, TrainingFolder
@@ -33,7 +33,7 @@ def train_here(plan: TrainingPlan, folder: TrainingFolder, scratch: Path, fetch:
     lora, keeper = settings.lora, Keeper(plan, folder, scratch)
     trainer = GRPOTrainer(
         model,
-        [_reward_function(name, plan, samples) for name in (*REWARDS, "moved")],
+        [_reward_function(name, plan, samples, keeper) for name in (*REWARDS, "moved")],
         _arguments(plan, scratch),
         train_dataset=dataset.select(range(len(plan.data.train))),
         eval_dataset=dataset.select(range(len(plan.data.train), len(samples))) if plan.data.validation else None,
@@ -54,12 +54,10 @@ def train_here(plan: TrainingPlan, folder: TrainingFolder, scratch: Path, fetch:
 
 def _load(plan: TrainingPlan) -> tuple[Any, Any]:
     spec = plan.model
-    source = {} if spec.is_folder else {"revision": spec.weights_revision}
-    kwargs = processor_kwargs(spec, AutoProcessor.from_pretrained(spec.source, **source))
-    processor = AutoProcessor.from_pretrained(spec.source, **source, **kwargs)
+    processor = load_processor(spec)
     processor.tokenizer.padding_side = "left"
     dtype = getattr(torch, spec.engine.dtype or "float32")
-    return AutoModelForImageTextToText.from_pretrained(spec.source, dtype=dtype, **source), processor
+    return AutoModelForImageTextToText.from_pretrained(spec.source, dtype=dtype, **source_options(spec)), processor
 
 
 def _examples(
@@ -77,10 +75,13 @@ def _examples(
 _prompts = functools.cache(load_prompts)
 
 
-def _reward_function(name: str, plan: TrainingPlan, samples: Sequence[Sample]) -> Any:
+def _reward_function(name: str, plan: TrainingPlan, samples: Sequence[Sample], keeper: Keeper) -> Any:
     def reward(completions: list[list[dict[str, str]]], sample: list[int], **_: object) -> list[float]:
-        pairs = zip(completions, sample, strict=True)
-        return [rewards(said[0]["content"], samples[number], plan.settings.rewards)[name] for said, number in pairs]
+        values = []
+        for said, number in zip(completions, sample, strict=True):
+            keeper.note_rewards(number, earned := rewards(said[0]["content"], samples[number], plan.settings.rewards))
+            values.append(earned[name])
+        return values
 
     reward.__name__ = name  # TRL names the curve after it
     return reward

@@ -11,25 +11,34 @@ from viewseek.schemas.models import ServedModel
 
 def load_model(spec: ServedModel) -> tuple[Any, Any]:
     """Return (model, processor), at exactly the revision that the run records."""
-    source: dict[str, Any] = {"trust_remote_code": spec.engine.trust_remote_code}
-    if not Path(spec.source).is_dir():
-        source["revision"] = spec.weights_revision
-    processor = AutoProcessor.from_pretrained(spec.source, **source)
-    if getattr(processor, "image_processor", None) is None:
-        raise ValueError("it is not an image-text model")
-    if not processor.chat_template:
-        raise ValueError("it has no chat template")
+    processor = load_processor(spec)
     model = AutoModelForImageTextToText.from_pretrained(
         spec.source,
         dtype=getattr(torch, spec.engine.dtype or "float32"),
         device_map=spec.engine.device,
-        **source,
+        **source_options(spec),
     )
     for adapter in spec.loaded_adapters:
         from peft import PeftModel
 
         model = PeftModel.from_pretrained(model, adapter.folder).merge_and_unload()
     return model.eval(), processor
+
+
+def source_options(spec: ServedModel) -> dict[str, Any]:
+    revision = {} if Path(spec.source).is_dir() else {"revision": spec.weights_revision}
+    return {"trust_remote_code": spec.engine.trust_remote_code, **revision}
+
+
+def load_processor(spec: ServedModel) -> Any:
+    processor = AutoProcessor.from_pretrained(spec.source, **source_options(spec))
+    if getattr(processor, "image_processor", None) is None:
+        raise ValueError("it is not an image-text model")
+    if not processor.chat_template:
+        raise ValueError("it has no chat template")
+    if kwargs := processor_kwargs(spec, processor):  # some count only when it is built
+        return AutoProcessor.from_pretrained(spec.source, **source_options(spec), **kwargs)
+    return processor
 
 
 def processor_kwargs(spec: ServedModel, processor: Any) -> dict[str, Any]:
