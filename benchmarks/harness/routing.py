@@ -37,10 +37,16 @@ class SimulatedReplica(Replica):
         return Reply("X" if len(request.images) < turns else "A", usage=Usage(cached_images=hits))
 
 
-def measure(name, annotations, scratch):
+def measure(name, annotations, frames_at, scratch):
     engine = {"device": "cpu", "min_replicas": REPLICAS, "max_batch": 16}
     out = scratch / name
-    evaluate(EvalSettings(data=str(annotations), model=str(scratch / "model"), out=str(out), engine=engine))
+    common = {
+        "model": str(scratch / "model"),
+        "engine": engine,
+        "concurrency": 64,
+        "allow_files_under": [str(frames_at)],
+    }
+    evaluate(EvalSettings(data=str(annotations), out=str(out), **common))
     turns = pq.read_table(out / "turns").to_pylist()
     hit_rate = sum(turn["cached_images"] for turn in turns) / sum(len(turn["images"]) - 1 for turn in turns)
     calls = Counter(turn["replica"] for turn in turns)
@@ -57,7 +63,7 @@ if __name__ == "__main__":
         (scratch / "model").mkdir()
         (scratch / "model/config.json").write_text("{}")
         annotations = write_workload(Path(sys.argv[1]) if sys.argv[1:] else scratch / "data")
-        measure("316 scenes", annotations, scratch)
+        measure("316 scenes", annotations, annotations.parent, scratch)
         first, *others = json.loads(annotations.read_text())
         frames = [str(annotations.parent / path) for path in first["image_paths"]]
         crowd = [
@@ -65,4 +71,4 @@ if __name__ == "__main__":
             for other in others[:400]
         ]
         (scratch / "crowd.json").write_text(json.dumps(crowd))
-        measure("one scene", scratch / "crowd.json", scratch)
+        measure("one scene", scratch / "crowd.json", annotations.parent, scratch)

@@ -21,7 +21,9 @@ def own_metric_notes(metrics: Mapping[str, Any]) -> Iterator[str]:
     for name, own in metrics.get("custom", {}).items():
         if "error" in own:
             yield f"WARNING: the metric {name} failed on {own['error']}"
-        elif own["n"]:
+        elif not own["n"]:
+            yield f"{name}: no episode has a value"
+        else:
             ends = f" [{own['ci95'][0]:.3f}, {own['ci95'][1]:.3f}]" if own["ci95"] else ""
             yield f"{name}: {own['value']:.3f}{ends} over {own['n']} episodes"
 
