@@ -1,5 +1,7 @@
 """The real small model, through Ray Serve."""
 
+import pytest
+
 from tests.support.commands import ROOT, SMALL_MODEL, manifest, metrics, rows, viewseek
 
 
@@ -24,6 +26,7 @@ def test_with_no_data_the_sample_runs(endpoint, tmp_path):
     assert [metrics(tmp_path / f"runs/sample_m_{arm}")["total_samples"] for arm in ("active", "passive")] == [20, 20]
 
 
+@pytest.mark.slow
 def test_the_agents_complete_an_episode_under_the_constraint(rooms, tmp_path):
     small = ("--set", "agents.views=1", "--set", "agents.asks_again=0", "--arm", "no-feedback", "--limit", 1)
     viewseek(rooms / "queries/nr3d.csv", *small, "--out", tmp_path, program=[ROOT / "jobs/eval_3d.py"])

@@ -22,6 +22,7 @@ def test_a_tilted_room_is_stood_on_its_floor_along_its_walls():
     assert sorted(np.abs(both[0, :2])) == pytest.approx([0, 1], abs=1e-3)
 
 
+@pytest.mark.slow
 def test_the_kitchen_gets_its_table_and_chairs(cli, real_data, renderer, tmp_path):
     cli("scan", real_data / "kitchen", "--out", tmp_path / "kitchen")
     scene = read_scan(tmp_path / "kitchen")
