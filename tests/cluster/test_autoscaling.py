@@ -24,8 +24,9 @@ def tiny(tmp_path_factory):
     return write_tiny_model("llava", tmp_path_factory.mktemp("tiny"))
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def cluster(tiny, tmp_path_factory):
+    """One for each test: whoever starts Serve first decides on its proxy, and a job wants none."""
     config = tmp_path_factory.mktemp("cluster") / "defaults.yaml"
     config.write_text(f"model: {tiny}\nconstrain: true\nengine: {{device: cpu, accelerator: {LARGE}, max_replicas: 1}}")
     variables = {"VIEWSEEK_CONFIG": str(config), "VISION_KEY": "a-key-for-the-tests"}
