@@ -25,8 +25,9 @@ def tiny(tmp_path_factory):
 
 
 @pytest.fixture
-def cluster(tiny, tmp_path_factory):
+def cluster(tiny, tmp_path_factory, monkeypatch):
     """One for each test: whoever starts Serve first decides on its proxy, and a job wants none."""
+    monkeypatch.delenv("VIEWSEEK_KEYS_FILE")  # the head reads the one in its own home
     config = tmp_path_factory.mktemp("cluster") / "defaults.yaml"
     config.write_text(f"model: {tiny}\nconstrain: true\nengine: {{device: cpu, accelerator: {LARGE}, max_replicas: 1}}")
     variables = {"VIEWSEEK_CONFIG": str(config), "VISION_KEY": "a-key-for-the-tests"}
