@@ -16,6 +16,10 @@ def field_name(text: object) -> str:
     return re.sub(r"[\s-]+", "_", str(text).strip().lower())
 
 
+def tidy_text(text: str) -> str:
+    return text.replace("\N{NO-BREAK SPACE}", " ").strip()
+
+
 def is_blank(value: Any) -> bool:
     return value is None or (isinstance(value, str) and not value.strip()) or value != value  # pandas writes NaN
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from viewseek.files.rows import NoRecordsError, Row, named_fields, read_rows, record_files
 from viewseek.files.text import reading
-from viewseek.files.values import identifier, is_blank, structured, truth, whole_number
+from viewseek.files.values import identifier, is_blank, structured, tidy_text, truth, whole_number
 from viewseek.ring.records import is_ring_row
 from viewseek.schemas.errors import InputError
 from viewseek.schemas.queries import Benchmark, Query, QueryItem, QuerySet, Situation
@@ -114,7 +114,7 @@ def _recognise(path: Path, rows: list[Row]) -> tuple[Benchmark, _Parser]:
 def _text(row: Row, field: str) -> str:
     if not isinstance(value := row[field], str) or not value.strip():
         raise ValueError(f"its {field} must be text, not {value!r:.40}")
-    return value.replace("\N{NO-BREAK SPACE}", " ").strip()
+    return tidy_text(value)
 
 
 def _references(answers: Any) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ import string
 from collections.abc import Mapping
 from typing import Any
 
-from viewseek.files.values import is_blank, structured
+from viewseek.files.values import is_blank, structured, tidy_text
 from viewseek.ring.walks import OFFSET_BY_MOVE
 
 _COLUMN = re.compile(r"(?:option_?|choice_?)?([a-u])")
@@ -15,8 +15,7 @@ _LETTER = re.compile(r"\(?([A-Za-z])[.):]?")
 def as_text(value: Any) -> str:
     if type(value) not in (str, int, float) or is_blank(value):
         raise ValueError(f"must be text, not {value!r:.40}")
-    text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
-    return text.replace("\N{NO-BREAK SPACE}", " ").strip()
+    return tidy_text(str(int(value) if isinstance(value, float) and value.is_integer() else value))
 
 
 def option_columns(record: Mapping[str, Any]) -> dict[str, Any]:

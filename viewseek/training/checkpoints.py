@@ -12,9 +12,7 @@ from transformers import TrainerCallback
 
 from viewseek.schemas.training import CARD, RECORD, TrainingRecord
 from viewseek.training.plan import TrainingPlan
-from viewseek.training.rewards import REWARDS
-
-_CURVES = (*REWARDS, "moved")
+from viewseek.training.rewards import CURVES, REWARDS
 
 
 class TrainingFolder(Protocol):
@@ -57,7 +55,7 @@ class Keeper(TrainerCallback):
             split, figures = "validation", self._take_validation()
             self._record.validations[step] = figures
         elif "reward" in logs:
-            split, figures = "train", {"reward": logs["reward"]} | {own: logs[f"rewards/{own}/mean"] for own in _CURVES}
+            split, figures = "train", {"reward": logs["reward"]} | {own: logs[f"rewards/{own}/mean"] for own in CURVES}
         else:
             return
         if state.is_world_process_zero:
@@ -95,7 +93,7 @@ class Keeper(TrainerCallback):
     def _take_validation(self) -> dict[str, float]:
         """Each sample counts once. TRL averages its batches' means, which overweighs a short last batch."""
         by_sample, self._rewards_by_sample = dict(gather_object(list(self._rewards_by_sample.items()))), {}
-        means = {name: fmean(own[name] for own in by_sample.values()) for name in _CURVES}
+        means = {name: fmean(own[name] for own in by_sample.values()) for name in CURVES}
         return {"reward": sum(getattr(self._plan.settings.rewards, name) * means[name] for name in REWARDS)} | means
 
     def _publish(self, checkpoint: Path) -> None:

@@ -20,7 +20,7 @@ from viewseek.ring.prompts import load_prompts, option_lines
 from viewseek.schemas.training import Sample
 from viewseek.training.checkpoints import Keeper, TrainingFolder
 from viewseek.training.plan import TrainingPlan
-from viewseek.training.rewards import REWARDS, rewards
+from viewseek.training.rewards import CURVES, REWARDS, rewards
 
 _VALIDATION_BATCH = 16
 
@@ -33,7 +33,7 @@ def train_here(plan: TrainingPlan, folder: TrainingFolder, scratch: Path, fetch:
     lora, keeper = settings.lora, Keeper(plan, folder, scratch)
     trainer = GRPOTrainer(
         model,
-        [_reward_function(name, plan, samples, keeper) for name in (*REWARDS, "moved")],
+        [_reward_function(name, plan, samples, keeper) for name in CURVES],
         _arguments(plan, scratch),
         train_dataset=dataset.select(range(len(plan.data.train))),
         eval_dataset=dataset.select(range(len(plan.data.train), len(samples))) if plan.data.validation else None,

@@ -8,6 +8,7 @@ from viewseek.schemas.chat import Reply
 from viewseek.schemas.training import RewardWeights, Sample
 
 REWARDS = ("correct", "format", "action", "evidence")
+CURVES = (*REWARDS, "moved")
 _FORMAT = re.compile(r"\s*<think>(?P<thought>.*)</think>\s*\\boxed\{(?P<letter>[A-Z])\}\s*", re.S)
 
 
